@@ -1,0 +1,89 @@
+import type { RejectionCode } from "./rejections.js";
+
+/** Which call an event is about. */
+export interface CallSite<Context> {
+  /** The guarded field, as "Mutation.createUser". */
+  readonly field: string;
+  readonly context: Context;
+  /** The field's place in the response. */
+  readonly path: readonly (string | number)[];
+}
+
+export interface Timings {
+  /** Time spent queued behind a running holder. */
+  readonly waitedMs: number;
+  /** Time the resolver ran; 0 if it did not. */
+  readonly heldMs: number;
+}
+
+/** How a call ended. Every call has exactly one. */
+export type Outcome =
+  | { readonly type: "succeeded" }
+  | { readonly type: "failed" }
+  | { readonly type: "replayed"; readonly source: "store" | "ledger" }
+  | {
+      readonly type: "rejected";
+      readonly code: RejectionCode;
+      readonly key?: readonly string[] | undefined;
+      readonly source: "input" | "store" | "ledger" | "resolver";
+    };
+
+/** What may happen to a call on its way to an outcome. */
+export type Incident =
+  | { readonly type: "proceeded"; readonly error: unknown }
+  | { readonly type: "leaseLost"; readonly reason: "expired" | "gone" | "maxRunMs" }
+  | {
+      readonly type: "storeError";
+      readonly operation: "acquire" | "renew" | "keep" | "release";
+      readonly error: unknown;
+    };
+
+export interface Warning {
+  readonly type: "warning";
+  readonly code:
+    | "ERRORS_AS_DATA"
+    | "GROUP_SHARES_NO_KEY"
+    | "PERMANENT_IN_MEMORY"
+    | "RESULT_NOT_STORED"
+    | "HOOK_FAILED"
+    | "REDIS_MAY_EVICT"
+    | "REDIS_TOO_FEW_REPLICAS"
+    | "REDIS_SLOW_FAILOVER"
+    | "LEDGER_NOT_REGISTERED"
+    | "LEDGER_SWEEP_FAILED";
+  readonly message: string;
+}
+
+export type DedupeEvent<Context = unknown> =
+  | (CallSite<Context> & ((Outcome & Timings) | Incident))
+  | (Partial<CallSite<Context>> & Warning);
+
+export type Emit<Context = unknown> = (event: DedupeEvent<Context>) => void;
+
+/** How a store or a ledger raises a warning that belongs to no call. */
+export type Warn = (code: Warning["code"], message: string) => void;
+
+function warnProcess(code: Warning["code"], message: string): void {
+  process.emitWarning(message, { type: "DedupeWarning", code });
+}
+
+function listenerFailed(error: unknown): void {
+  warnProcess("HOOK_FAILED", `onEvent threw: ${String(error)}`);
+}
+
+/** Wraps `onEvent` so that nothing it does can change a call's outcome. */
+export function createEmit<Context>(onEvent?: (event: DedupeEvent<Context>) => unknown): Emit<Context> {
+  if (!onEvent) {
+    return (event) => {
+      if (event.type === "warning") warnProcess(event.code, event.message);
+    };
+  }
+  return (event) => {
+    try {
+      const returned = onEvent(event);
+      if (returned instanceof Promise) returned.catch(listenerFailed);
+    } catch (error) {
+      listenerFailed(error);
+    }
+  };
+}

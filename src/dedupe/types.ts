@@ -1,0 +1,95 @@
+import type { GraphQLError, GraphQLResolveInfo, GraphQLSchema } from "graphql";
+import type { DedupeEvent } from "./events.js";
+import type { Ledger } from "./ledger/ledger.js";
+import type { Store } from "./stores/store.js";
+
+export type CallerId = string | number | bigint;
+
+type Maybe<T> = T | null | undefined;
+
+export interface Codec<Context = unknown> {
+  /** Turns a result into plain data, such as its id. Synchronous: it runs inside ledger transactions. */
+  encode(result: unknown, info: GraphQLResolveInfo): unknown;
+  /** Turns that data back into a result, for a replay. May be async. */
+  decode(stored: unknown, context: Context, info: GraphQLResolveInfo): unknown;
+}
+
+export interface DedupeOptions<Context = unknown> {
+  store: Store;
+  /** Registers a ledger, so that it is swept and `inspect`, `remember` and `forget` cover it. */
+  ledger?: Ledger | undefined;
+  /** Names the caller. Needed by fields that are CALLER-scoped or can replay. */
+  caller?: ((context: Context) => Maybe<CallerId> | Promise<Maybe<CallerId>>) | undefined;
+  /** Finds a client's key outside the arguments, for fields that declare `idempotencyKey`. */
+  idempotencyKey?: ((context: Context) => Maybe<string>) | undefined;
+  /** Makes every key an HMAC, so that a reader of the store cannot test guesses against it. */
+  secret?: string | undefined;
+  /** How long a dead holder blocks its keys. Default 5000. */
+  leaseMs?: number | undefined;
+  /** When lease renewal stops and the call's signal aborts. Default 60000. */
+  maxRunMs?: number | undefined;
+  /** How long a sent idempotency key is kept. Default 24 hours. */
+  idempotencyTtlMs?: number | undefined;
+  /** Says that a returned value is a failure, which frees the keys. Synchronous. */
+  isFailure?: ((result: unknown, info: GraphQLResolveInfo) => boolean) | undefined;
+  /** Throw another error, or return the field's value. Returning undefined lets the rejection stand. */
+  onReject?: ((error: GraphQLError, info: GraphQLResolveInfo) => unknown) | undefined;
+  codec?: Codec<Context> | undefined;
+  onEvent?: ((event: DedupeEvent<Context>) => unknown) | undefined;
+}
+
+/** Whose keys `inspect`, `remember` and `forget` mean. */
+export interface KeyOwner {
+  caller?: CallerId | undefined;
+  idempotencyKey?: string | undefined;
+}
+
+export interface KeyStatus {
+  /** An entry of `keys`, the request itself, the whole field (`keys: []`), or a sent idempotency key. */
+  readonly kind: "listed" | "request" | "field" | "idempotency";
+  /** The paths of a listed key, as in `extensions.key`; empty for the other kinds. */
+  readonly key: readonly string[];
+  /** The key's name in the store and the ledger. */
+  readonly digest: string;
+  readonly state: "free" | "running" | "kept";
+  /** Time left of the lease or the window; null when the key is free or permanent. */
+  readonly remainingMs: number | null;
+  /** Whether a result is stored under this key. */
+  readonly replayable: boolean;
+  readonly heldIn: readonly ("store" | "ledger")[];
+}
+
+type KeyCommand = (
+  field: string,
+  args: Readonly<Record<string, unknown>>,
+  owner?: KeyOwner,
+) => Promise<KeyStatus[]>;
+
+export interface Dedupe {
+  /** The directive's definition, as SDL. */
+  readonly typeDefs: string;
+  /** Returns a copy of the schema whose `@dedupe` fields are guarded. Throws every mistake at once. */
+  apply(schema: GraphQLSchema): GraphQLSchema;
+  /** The state of each key that a call with these arguments would take. */
+  readonly inspect: KeyCommand;
+  /** Keeps those of the keys that are free, as a success would, and returns the state of each. */
+  readonly remember: KeyCommand;
+  /** Frees those of the keys that are kept, and returns them as they were. */
+  readonly forget: KeyCommand;
+  /** Refuses new calls and waits for running ones, up to `maxRunMs`. Your connections stay open. */
+  close(): Promise<void>;
+}
+
+/** A running call's hold on its keys. */
+export interface Claim {
+  /** Aborts when the lease is lost, or at `maxRunMs`. */
+  readonly signal: AbortSignal;
+  /** A stable digest of the client's idempotency key, to pass on; undefined if none was sent. */
+  readonly idempotencyKey: string | undefined;
+  /** True once `ledger.once` has answered with an earlier call's result. */
+  readonly replayed: boolean;
+  /** Keeps the keys even if the resolver fails. */
+  keep(): void;
+  /** The `DUPLICATE` error to throw when a unique index on these paths is violated. */
+  duplicate(paths: readonly string[]): GraphQLError;
+}
