@@ -1,4 +1,4 @@
-import type { RejectionCode } from "./rejections.js";
+import type { RejectionCode, RejectionSource } from "./rejections.js";
 
 /** Which call an event is about. */
 export interface CallSite<Context> {
@@ -25,7 +25,7 @@ export type Outcome =
       readonly type: "rejected";
       readonly code: RejectionCode;
       readonly key?: readonly string[] | undefined;
-      readonly source: "input" | "store" | "ledger" | "resolver";
+      readonly source: RejectionSource;
     };
 
 /** What may happen to a call on its way to an outcome. */

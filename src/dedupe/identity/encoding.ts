@@ -1,0 +1,73 @@
+import { looseText } from "./loose-text.js";
+
+// The output is hashed into keys that outlive releases: see docs/formats.md before changing it.
+
+export interface Style {
+  /** Strings go through `looseText`. */
+  readonly loose: boolean;
+  /** A null member of an object is left out, like an absent one. */
+  readonly nullIsAbsent: boolean;
+}
+
+export const EXACT: Style = { loose: false, nullIsAbsent: false };
+
+/** Also what stops a cyclic value. */
+const MAX_DEPTH = 128;
+
+/** Thrown for a value that could share its encoding with a different one. The message names its kind. */
+export class Unencodable extends Error {}
+
+function encodeMembers(object: Record<string, unknown>, style: Style, depth: number): string {
+  let text = "";
+  for (const name of Object.keys(object).sort()) {
+    const member = object[name];
+    if (member === undefined || (member === null && style.nullIsAbsent)) continue;
+    text += `${JSON.stringify(name)}:${encode(member, style, depth)},`;
+  }
+  return `{${text}}`;
+}
+
+/** What custom scalars parse into. */
+function encodeInstance(value: object, style: Style, depth: number): string {
+  const unordered = (items: Iterable<unknown>): string => Array.from(items, (item) => encode(item, style, depth)).sort().join(",");
+  if (value instanceof Date) {
+    if (Number.isNaN(value.getTime())) throw new Unencodable("an invalid Date");
+    return `Date(${value.getTime()})`;
+  }
+  if (value instanceof Uint8Array) return `Bytes(${Buffer.from(value).toString("base64")})`;
+  if (value instanceof Set) return `Set(${unordered(value)})`;
+  if (value instanceof Map) return `Map(${unordered(value)})`;
+  // URL, Decimal, ObjectId and the like declare their own text.
+  const text: unknown = "toJSON" in value && typeof value.toJSON === "function" ? value.toJSON() : undefined;
+  if (typeof text === "string") return `Text(${JSON.stringify(text)})`;
+  throw new Unencodable(`an instance of ${value.constructor?.name || "a class"}`);
+}
+
+/** The canonical text of a value: equal for equal values, and different for all others. */
+export function encode(value: unknown, style: Style, depth = 0): string {
+  if (value == null) return "null";
+  switch (typeof value) {
+    case "string":
+      // JSON escapes lone surrogates, which UTF-8 would merge into U+FFFD.
+      return JSON.stringify(style.loose ? looseText(value) : value);
+    case "number":
+    case "boolean":
+      return String(value);
+    case "bigint":
+      return `${value}n`;
+    case "object":
+      break;
+    default:
+      throw new Unencodable(`a ${typeof value}`);
+  }
+  if (depth >= MAX_DEPTH) throw new Unencodable(`a value nested over ${MAX_DEPTH} levels deep`);
+  if (Array.isArray(value)) {
+    let text = "";
+    for (const item of value) text += `${encode(item, style, depth + 1)},`;
+    return `[${text}]`;
+  }
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || prototype === Object.prototype
+    ? encodeMembers(value as Record<string, unknown>, style, depth + 1)
+    : encodeInstance(value, style, depth + 1);
+}

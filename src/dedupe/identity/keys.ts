@@ -1,0 +1,136 @@
+import { createHmac, hash } from "node:crypto";
+import { badInput } from "../rejections.js";
+import { type Path, valueAt } from "../schema/paths.js";
+import type { Entry, Rule } from "../schema/rules.js";
+import type { KeySet } from "../stores/store.js";
+import type { KeyStatus } from "../types.js";
+import { EXACT, encode, type Style, Unencodable } from "./encoding.js";
+import { type Request, significantArguments } from "./request.js";
+
+// The texts hashed here are a stored format: see docs/formats.md before changing them.
+
+export interface Key {
+  readonly kind: KeyStatus["kind"];
+  readonly digest: string;
+  /** The declared paths of a listed key. */
+  readonly label?: readonly string[];
+}
+
+export interface KeyOptions {
+  readonly secret?: string | undefined;
+}
+
+const MAX_KEYS = 1000;
+/** A longer value enters its key as a digest, or each element of a list would hash it again. */
+const MAX_INLINE_LENGTH = 256;
+const SHARD_LENGTH = 6;
+
+function encodeArgument(name: string, value: unknown, style: Style): string {
+  try {
+    return encode(value, style);
+  } catch (error) {
+    if (!(error instanceof Unencodable)) throw error;
+    throw badInput(`Argument "${name}" holds ${error.message}, which @dedupe cannot compare.`);
+  }
+}
+
+/** Makes the keys of one field's calls. */
+export class KeyMaker {
+  readonly #rule: Rule;
+  readonly #digest: (text: string) => string;
+  readonly #listedStyle: Style;
+  readonly #namespace: string;
+
+  constructor(rule: Rule, { secret }: KeyOptions) {
+    this.#rule = rule;
+    this.#digest = secret
+      ? (text) => createHmac("sha256", secret).update(text).digest("base64url")
+      : (text) => hash("sha256", text, "base64url");
+    this.#listedStyle = { loose: rule.loose, nullIsAbsent: true };
+    this.#namespace = rule.group === undefined ? rule.field : JSON.stringify(rule.group);
+  }
+
+  /** The call's keys, each once: a sent idempotency key first, then the others as declared. */
+  keys(request: Request): Key[] {
+    const { entries, field, loose, perCaller } = this.#rule;
+    const keys: Key[] = [];
+    if (request.sentKey !== undefined) {
+      const text = `v1 idempotency ${field} ${encode(request.caller, EXACT)} ${encode(request.sentKey, EXACT)}`;
+      keys.push({ kind: "idempotency", digest: this.#digest(text) });
+    } else if (!entries) {
+      const caller = perCaller ? request.caller : undefined;
+      keys.push({ kind: "request", digest: this.#requestDigest(request, caller, { loose, nullIsAbsent: false }) });
+    }
+    if (!entries) return keys;
+
+    const prefix = this.#prefix(request);
+    if (entries.length === 0) keys.push({ kind: "field", digest: this.#digest(prefix) });
+    let room = MAX_KEYS;
+    for (const entry of entries) {
+      const texts = this.#entryTexts(entry, request, room);
+      room -= texts.length;
+      for (const text of texts) keys.push({ kind: "listed", digest: this.#digest(prefix + text), label: entry.label });
+    }
+    return keys;
+  }
+
+  /** Equal for two calls if and only if they are the same request. */
+  fingerprint(request: Request, [first]: readonly Key[]): string {
+    const alreadyHashed = first?.kind === "request" && this.#rule.perCaller && !this.#rule.loose;
+    return alreadyHashed ? first.digest : this.#requestDigest(request, request.caller, EXACT);
+  }
+
+  /** The keys as a store sees them. */
+  keySet(request: Request, keys: readonly Key[]): KeySet {
+    const digests = keys.map(({ digest }) => digest);
+    let shard: string | undefined;
+    return { digests, shard: () => (shard ??= this.#shardDigest(request, digests).slice(0, SHARD_LENGTH)) };
+  }
+
+  #shardDigest(request: Request, [only = ""]: readonly string[]): string {
+    if (!this.#rule.entries) return only;
+    const values = this.#rule.shared.map((path) => this.#part(path, valueAt(request.args, path.steps)));
+    return this.#digest(this.#prefix(request) + values.join(""));
+  }
+
+  #prefix({ caller }: Request): string {
+    return `v1 key ${this.#namespace} ${encode(this.#rule.perCaller ? caller : undefined, EXACT)}`;
+  }
+
+  #requestDigest({ args }: Request, caller: string | undefined, style: Style): string {
+    const significant = significantArguments(this.#rule, args);
+    let text = `v1 request ${this.#rule.field} ${encode(caller, EXACT)}`;
+    for (const name of Object.keys(significant).sort()) {
+      if (significant[name] !== undefined) text += ` ${name}=${encodeArgument(name, significant[name], style)}`;
+    }
+    return this.#digest(text);
+  }
+
+  #part(path: Path, value: unknown): string {
+    const text = encodeArgument(path.text, value, this.#listedStyle);
+    return ` ${path.name}=${text.length > MAX_INLINE_LENGTH ? `#${this.#digest(text)}` : text}`;
+  }
+
+  /** The text of each key that an entry yields: at most one, or one for each distinct element of its list. */
+  #entryTexts({ paths }: Entry, { args }: Request, room: number): string[] {
+    const list = paths.find(({ inElement }) => inElement);
+    const elements = list ? ((valueAt(args, list.steps) ?? []) as readonly unknown[]) : [undefined];
+    if (elements.length > room) {
+      throw badInput(`Argument "${(list ?? paths[0])?.text}" takes this call past the limit of ${MAX_KEYS} keys.`);
+    }
+    const fixedParts: string[] = [];
+    const texts: string[] = [];
+    for (const element of elements) {
+      let text = "";
+      let allNull = true;
+      for (const [index, path] of paths.entries()) {
+        const value = path.inElement ? valueAt(element, path.inElement) : valueAt(args, path.steps);
+        allNull &&= value == null;
+        if (!path.inElement) fixedParts[index] ??= this.#part(path, value);
+        text += fixedParts[index] ?? this.#part(path, value);
+      }
+      if (!allNull) texts.push(text);
+    }
+    return list ? [...new Set(texts)] : texts;
+  }
+}

@@ -1,0 +1,75 @@
+import { GraphQLError } from "graphql";
+import type { Rule } from "./schema/rules.js";
+import { joinedPaths } from "./schema/wording.js";
+
+export type RejectionCode =
+  | "DUPLICATE"
+  | "DUPLICATE_IN_PROGRESS"
+  | "IDEMPOTENCY_KEY_MISMATCH"
+  | "DEDUPE_UNAVAILABLE"
+  | "CALLER_REQUIRED"
+  | "BAD_USER_INPUT";
+
+/** Which layer refused a call. */
+export type RejectionSource = "input" | "store" | "ledger" | "resolver";
+
+type Label = readonly string[] | undefined;
+
+/** Constants, since the holder's real time left would tell a caller about another's call. */
+const RETRY_AFTER_MS: Partial<Record<RejectionCode, number>> = {
+  DUPLICATE_IN_PROGRESS: 250,
+  DEDUPE_UNAVAILABLE: 1000,
+};
+
+/** Has no `originalError`, which would make Yoga mask it. */
+export class Rejection extends GraphQLError {
+  readonly code: RejectionCode;
+  readonly layer: RejectionSource;
+  readonly key: Label;
+
+  constructor(code: RejectionCode, layer: RejectionSource, message: string, key?: Label) {
+    const retryAfterMs = RETRY_AFTER_MS[code];
+    super(message, {
+      extensions: {
+        code,
+        retryable: retryAfterMs !== undefined,
+        ...(retryAfterMs && { retryAfterMs }),
+        ...(key && { key: [...key] }),
+      },
+    });
+    this.code = code;
+    this.layer = layer;
+    this.key = key;
+  }
+}
+
+function otherCall({ definition, entries }: Rule, key: Label): string {
+  if (key) return `Duplicate ${definition.name}: a call with the same ${joinedPaths(key)}`;
+  return `Duplicate ${definition.name}: ${entries?.length === 0 ? "another call" : "the same request"}`;
+}
+
+export function duplicate(rule: Rule, layer: RejectionSource, key: Label): Rejection {
+  return new Rejection("DUPLICATE", layer, rule.message ?? `${otherCall(rule, key)} was already made.`, key);
+}
+
+export function inProgress(rule: Rule, layer: RejectionSource, key: Label): Rejection {
+  const message = rule.message ?? `${otherCall(rule, key)} is still running.`;
+  return new Rejection("DUPLICATE_IN_PROGRESS", layer, message, key);
+}
+
+export function keyMismatch(layer: RejectionSource): Rejection {
+  const message = "This idempotency key was already used with other arguments. Send a new key for a new request.";
+  return new Rejection("IDEMPOTENCY_KEY_MISMATCH", layer, message);
+}
+
+export function unavailable(layer: RejectionSource): Rejection {
+  return new Rejection("DEDUPE_UNAVAILABLE", layer, "Duplicates cannot be ruled out right now. Try again shortly.");
+}
+
+export function callerRequired({ definition }: Rule): Rejection {
+  return new Rejection("CALLER_REQUIRED", "input", `${definition.name} needs an identified caller.`);
+}
+
+export function badInput(message: string): Rejection {
+  return new Rejection("BAD_USER_INPUT", "input", message);
+}

@@ -1,0 +1,79 @@
+import {
+  buildSchema,
+  coerceInputValue,
+  type GraphQLArgument,
+  type GraphQLField,
+  valueFromASTUntyped,
+} from "graphql";
+import { typeDefs } from "./directive.js";
+import { type Complain, nearest } from "./mistakes.js";
+
+export type Field = GraphQLField<unknown, unknown>;
+
+type Arguments = Readonly<Record<string, unknown>>;
+
+/** The directive's arguments on one field, with defaults filled in. */
+export interface Declaration {
+  readonly keys?: readonly string[];
+  readonly ttlMs: number;
+  readonly permanent: boolean;
+  readonly onDuplicate: "REJECT" | "REPLAY";
+  readonly waitMs?: number;
+  readonly idempotencyKey?: string;
+  readonly scope?: "GLOBAL" | "CALLER";
+  readonly match: "EXACT" | "LOOSE";
+  readonly group?: string;
+  readonly onOutage: "REJECT" | "PROCEED";
+  readonly message?: string;
+}
+
+let definedArguments: readonly GraphQLArgument[] | undefined;
+
+/** Code-first builders put directives in extensions, as a list or as a map by name. */
+function usesInExtensions(field: Field): Arguments[] {
+  const directives = field.extensions.directives as
+    | readonly { name: string; args?: Arguments }[]
+    | { dedupe?: Arguments | Arguments[] }
+    | undefined;
+  if (!directives) return [];
+  if (!("length" in directives)) return [directives.dedupe ?? []].flat();
+  return directives.filter(({ name }) => name === "dedupe").map(({ args }) => args ?? {});
+}
+
+/** The arguments of each `@dedupe` on a field, as written. */
+export function usesOn(field: Field): Arguments[] {
+  const inExtensions = usesInExtensions(field);
+  if (inExtensions.length > 0) return inExtensions;
+  return (field.astNode?.directives ?? [])
+    .filter(({ name }) => name.value === "dedupe")
+    .map((use) =>
+      Object.fromEntries(use.arguments?.map((arg) => [arg.name.value, valueFromASTUntyped(arg.value)]) ?? []),
+    );
+}
+
+/**
+ * Checks written arguments against our own definition, since graphql-js validates no directive
+ * values in SDL and a code-first schema may hold no definition. A bad value falls back to its
+ * default, so that the other checks can still run.
+ */
+export function declarationOf(written: Arguments, complain: Complain): Declaration {
+  definedArguments ??= buildSchema(typeDefs).getDirective("dedupe")?.args ?? [];
+  const names = definedArguments.map(({ name }) => name);
+  for (const name of Object.keys(written)) {
+    if (!names.includes(name)) complain(`@dedupe has no argument "${name}". ${nearest(name, names)}`);
+  }
+  const values: Record<string, unknown> = {};
+  for (const { name, type, defaultValue } of definedArguments) {
+    values[name] = defaultValue;
+    if (written[name] === undefined) continue;
+    try {
+      values[name] = coerceInputValue(written[name], type) ?? undefined;
+    } catch (error) {
+      complain(`${name}: ${(error as Error).message}`);
+    }
+  }
+  if (values.permanent && written.ttlMs !== undefined) {
+    complain("permanent and ttlMs contradict each other. Keep one of them.");
+  }
+  return values as unknown as Declaration;
+}

@@ -1,0 +1,43 @@
+import type { Rule } from "./rules.js";
+
+const UNITS = [["h", 3_600_000], ["min", 60_000], ["s", 1000], ["ms", 1]] as const;
+
+function duration(ms: number): string {
+  const [unit, size] = UNITS.find(([, size]) => ms % size === 0) ?? UNITS[3];
+  return `${ms / size} ${unit}`;
+}
+
+/** "name", "name and age", "name, age and sex". */
+export function joinedPaths(paths: readonly string[]): string {
+  return paths.length > 1 ? `${paths.slice(0, -1).join(", ")} and ${paths.at(-1)}` : paths.join("");
+}
+
+function whichCalls({ entries, perCaller, loose, group }: Rule): string {
+  const calls = perCaller ? "calls by one caller" : "calls";
+  const keys = entries?.map(({ label }) => `the same ${joinedPaths(label.map((path) => `\`${path}\``))}`);
+  const subject = keys?.length === 0 ? `any two ${calls}` : `${calls} with ${keys?.join(", or ") ?? "the same arguments"}`;
+  const comparing = loose ? " (ignoring letter case and spacing)" : "";
+  const across = group === undefined ? "" : `, across the fields of group "${group}"`;
+  return `Deduplicated: ${subject}${comparing} are duplicates${across}.`;
+}
+
+function howLong({ ttlMs }: Rule): string {
+  if (ttlMs === 0) return "A call blocks its duplicates only while it runs.";
+  const window = ttlMs === Infinity ? "permanently" : `for ${duration(ttlMs)}`;
+  return `A call blocks its duplicates while it runs, and ${window} after it succeeds.`;
+}
+
+/** The rule in words, for the field's description: introspection does not show applied directives. */
+export function ruleInWords(rule: Rule): string {
+  return [
+    whichCalls(rule),
+    howLong(rule),
+    rule.replays ? "A repeat of the same request gets the first result." : "Duplicates are rejected.",
+    rule.waitMs && `A duplicate waits up to ${duration(rule.waitMs)} for a running call.`,
+    rule.idempotencyKey &&
+      `With an idempotency key (\`${rule.idempotencyKey.text}\`), only a retry that sends the same key gets the first result.`,
+    rule.proceeds && "If the lock store is down, the call goes ahead.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}

@@ -1,0 +1,19 @@
+/** Who is watching which key. */
+export class Listeners {
+  readonly #byKey = new Map<string, Set<() => void>>();
+
+  add(key: string, listener: () => void): void {
+    this.#byKey.set(key, (this.#byKey.get(key) ?? new Set()).add(listener));
+  }
+
+  /** Says whether that was the key's last listener. */
+  remove(key: string, listener: () => void): boolean {
+    const listeners = this.#byKey.get(key);
+    listeners?.delete(listener);
+    return listeners?.size === 0 && this.#byKey.delete(key);
+  }
+
+  notify(key: string): void {
+    for (const listener of this.#byKey.get(key) ?? []) listener();
+  }
+}

@@ -1,0 +1,109 @@
+import { ExpiringMap } from "./expiring-map.js";
+import { Listeners } from "./listeners.js";
+import {
+  type Acquisition,
+  GRANTED,
+  type Hold,
+  type Keeping,
+  type KeyRecord,
+  type KeySet,
+  type Records,
+  type Store,
+  type TimedRecord,
+} from "./store.js";
+
+interface Entry extends KeyRecord {
+  readonly expiresAt: number;
+  readonly bytes: number;
+}
+
+/** About what a key and its record take on the heap, without a result. */
+const RECORD_BYTES = 400;
+const MAX_BYTES = 256 * 1024 * 1024;
+
+export class MemoryStore implements Store {
+  readonly outlivesProcess = false;
+  readonly #entries = new ExpiringMap<Entry>();
+  readonly #listeners = new Listeners();
+  readonly #maxBytes: number;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+  }
+
+  open(): () => void {
+    return () => {};
+  }
+
+  async acquire(hold: Hold): Promise<Acquisition> {
+    const { digests } = hold.keys;
+    const records = digests.map((digest) => (this.#isRunning(digest, hold) ? undefined : this.#entries.get(digest)));
+    if (records.some(Boolean)) return { granted: false, records };
+    this.#assertRoomFor(digests.length);
+    for (const digest of digests) this.#write(digest, hold, "running", { ttlMs: hold.leaseMs });
+    return GRANTED;
+  }
+
+  async renew(hold: Hold): Promise<boolean> {
+    const held = hold.keys.digests.filter((digest) => this.#isRunning(digest, hold));
+    for (const digest of held) this.#write(digest, hold, "running", { ttlMs: hold.leaseMs });
+    return held.length === hold.keys.digests.length;
+  }
+
+  async settle(hold: Hold, keepings: readonly Keeping[]): Promise<boolean> {
+    const { digests } = hold.keys;
+    const entries = digests.map((digest) => this.#entries.get(digest));
+    // A holder's own keys were counted when it took them, and are kept even past the limit.
+    this.#assertRoomFor(entries.filter((entry, index) => !entry && keepings[index]?.ttlMs).length);
+    for (const [index, digest] of digests.entries()) {
+      if (entries[index] && !this.#isRunning(digest, hold)) continue;
+      const keeping = keepings[index];
+      if (keeping?.ttlMs) this.#write(digest, hold, "kept", keeping);
+      else this.#entries.delete(digest);
+      this.#listeners.notify(digest);
+    }
+    return entries.every((entry) => entry?.owner === hold.owner);
+  }
+
+  async read({ digests }: KeySet): Promise<Records<TimedRecord>> {
+    return digests.map((digest) => {
+      const entry = this.#entries.get(digest);
+      return entry && { ...entry, remainingMs: Math.ceil(entry.expiresAt - performance.now()) };
+    });
+  }
+
+  async forget({ digests }: KeySet): Promise<void> {
+    for (const digest of digests) {
+      if (this.#entries.get(digest)?.state === "kept") this.#entries.delete(digest);
+    }
+  }
+
+  watch(_keys: KeySet, digest: string, listener: () => void): () => void {
+    this.#listeners.add(digest, listener);
+    queueMicrotask(listener);
+    return () => this.#listeners.remove(digest, listener);
+  }
+
+  #isRunning(digest: string, { owner }: Hold): boolean {
+    const entry = this.#entries.get(digest);
+    return entry?.state === "running" && entry.owner === owner;
+  }
+
+  /** Evicting a live key would let its duplicate through, so a full store refuses instead. */
+  #assertRoomFor(keyCount: number): void {
+    const fits = (): boolean => this.#entries.bytes + keyCount * RECORD_BYTES <= this.#maxBytes;
+    if (keyCount === 0 || fits()) return;
+    this.#entries.dropExpired();
+    if (!fits()) throw new Error("The memory store is full. Shorten the windows, or use Redis.");
+  }
+
+  #write(digest: string, { owner, fingerprint }: Hold, state: Entry["state"], { ttlMs, result }: Keeping): void {
+    const bytes = RECORD_BYTES + 2 * (result?.length ?? 0);
+    this.#entries.set(digest, { state, owner, fingerprint, result, expiresAt: performance.now() + ttlMs, bytes });
+  }
+}
+
+/** A store for one process. It holds up to 256 MiB, and forgets everything when the process ends. */
+export function memoryStore(): Store {
+  return new MemoryStore(MAX_BYTES);
+}

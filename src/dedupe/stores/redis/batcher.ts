@@ -1,0 +1,150 @@
+import { Breaker } from "./breaker.js";
+import type { Link } from "./link.js";
+import { type Operation, plainOperation, type Reply, refusalIn } from "./operations.js";
+
+interface Pending {
+  readonly operation: Operation;
+  resolve(reply: Reply): void;
+  reject(error: unknown): void;
+}
+
+interface Batch {
+  readonly slot: number;
+  readonly pending: Pending[];
+  readonly keys: string[];
+  readonly args: string[];
+  chars: number;
+}
+
+// Small batches keep each script call short, and let Redis work on one while Node fills the next.
+const MAX_OPERATIONS = 32;
+const MAX_KEYS = 512;
+const MAX_CHARS = 256 * 1024;
+
+const ignore = (): void => {};
+
+/** Sends the operations of one event-loop turn together, and answers each within the deadline. */
+export class Batcher {
+  readonly #link: Link;
+  readonly #timeoutMs: number;
+  readonly #filling = new Map<number, Batch>();
+  readonly #breakers = new Map<string, Breaker>();
+  #flushScheduled = false;
+
+  constructor(link: Link, timeoutMs: number) {
+    this.#link = link;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  run(operation: Operation): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      const slot = this.#slotOf(operation);
+      if (this.#breakerOf(slot).silent) reject(new Error("Redis is not answering."));
+      else this.#add(slot, { operation, resolve, reject });
+    });
+  }
+
+  /** Sends an operation even to a silent server, where it queues behind what it takes back. */
+  post(operation: Operation): void {
+    this.#add(this.#slotOf(operation), { operation, resolve: ignore, reject: ignore });
+  }
+
+  /** Ends all probing. */
+  reset(): void {
+    for (const breaker of this.#breakers.values()) breaker.answered();
+  }
+
+  #slotOf({ keys }: Operation): number {
+    return this.#link.slotOf(keys[0] ?? "");
+  }
+
+  #breakerOf(slot: number): Breaker {
+    const server = this.#link.serverOf(slot);
+    const breaker = this.#breakers.get(server) ?? new Breaker();
+    this.#breakers.set(server, breaker);
+    return breaker;
+  }
+
+  #add(slot: number, pending: Pending): void {
+    const batch = this.#filling.get(slot) ?? { slot, pending: [], keys: [], args: [], chars: 0 };
+    this.#filling.set(slot, batch);
+    batch.pending.push(pending);
+    batch.keys.push(...pending.operation.keys);
+    for (const arg of pending.operation.args) {
+      batch.args.push(arg);
+      batch.chars += arg.length;
+    }
+    if (batch.pending.length >= MAX_OPERATIONS || batch.keys.length >= MAX_KEYS || batch.chars >= MAX_CHARS) {
+      this.#send(batch);
+    } else if (!this.#flushScheduled) {
+      this.#flushScheduled = true;
+      setImmediate(() => {
+        this.#flushScheduled = false;
+        for (const filled of this.#filling.values()) this.#send(filled);
+      });
+    }
+  }
+
+  #send({ slot, pending, keys, args }: Batch): void {
+    this.#filling.delete(slot);
+    const breaker = this.#breakerOf(slot);
+    const sentAt = performance.now();
+    const undoAll = (): void => {
+      for (const { operation } of pending) if (operation.undo) this.post(operation.undo());
+    };
+    this.#exchange(breaker, keys, args, undoAll).then(
+      (replies) => {
+        for (const [index, item] of pending.entries()) this.#deliver(item, replies[index] as Reply);
+      },
+      (error: unknown) => {
+        undoAll();
+        for (const { reject } of pending) reject(error);
+        breaker.unanswered(sentAt, () => this.#probe(breaker, keys[0] ?? ""));
+      },
+    );
+  }
+
+  #deliver({ operation, resolve, reject }: Pending, reply: Reply): void {
+    const refusal = refusalIn(reply);
+    if (refusal === undefined) return resolve(reply);
+    // Lua has no rollback, so a refused operation may have done part of its work.
+    if (operation.undo) this.post(operation.undo());
+    this.#link.suspect(refusal);
+    reject(new Error(refusal));
+  }
+
+  #probe(breaker: Breaker, key: string): Promise<unknown> {
+    this.#link.suspect();
+    const { keys, args } = plainOperation("read", [key]);
+    return this.#exchange(breaker, keys, args, ignore);
+  }
+
+  /**
+   * One script call under the deadline. ioredis cannot cancel a command, and may run it much later
+   * and out of order, so `onLateReply` gets a second chance to take it back.
+   */
+  #exchange(breaker: Breaker, keys: readonly string[], args: readonly string[], onLateReply: () => void): Promise<Reply[]> {
+    return new Promise((resolve, reject) => {
+      let late = false;
+      const giveUp = (): void => {
+        late = true;
+        reject(new Error(`Redis did not answer within ${this.#timeoutMs} ms.`));
+      };
+      // After a pause of this process, timers fire before sockets are read: look at them once more.
+      const timer = setTimeout(() => setImmediate(giveUp), this.#timeoutMs).unref();
+      this.#link.run(keys, args).then(
+        (replies) => {
+          clearTimeout(timer);
+          breaker.answered();
+          if (late) onLateReply();
+          resolve(replies);
+        },
+        (error: Error) => {
+          clearTimeout(timer);
+          if (error.name === "ReplyError") breaker.answered();
+          reject(error);
+        },
+      );
+    });
+  }
+}

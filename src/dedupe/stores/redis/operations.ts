@@ -1,0 +1,64 @@
+import { type Acquisition, GRANTED, type Hold, type Keeping, type KeyRecord, type Records, type TimedRecord } from "../store.js";
+
+// The client's half of the protocol that heads script.ts.
+
+/** Numbers arrive as strings under ioredis's `stringNumbers`. */
+export type Reply = number | string | readonly (number | string)[];
+
+export interface Operation {
+  readonly keys: readonly string[];
+  /** The name, the number of keys, and the rest of its ARGV. */
+  readonly args: readonly string[];
+  /** What takes this operation back, should it run although its caller was told that it failed. */
+  readonly undo?: () => Operation;
+}
+
+const idOf = ({ owner, fingerprint }: Hold): string => `|${owner}|${fingerprint}`;
+
+export function leaseOperation(name: "acquire" | "queue" | "renew", keys: readonly string[], hold: Hold): Operation {
+  return { keys, args: [name, String(keys.length), idOf(hold), String(hold.leaseMs)] };
+}
+
+export function settleOperation(keys: readonly string[], hold: Hold, keepings: readonly Keeping[]): Operation {
+  const args = ["settle", String(keys.length), idOf(hold)];
+  for (const { ttlMs, result } of keepings) args.push(String(ttlMs), result === undefined ? "" : `|${result}`);
+  return { keys, args };
+}
+
+export function plainOperation(name: "read" | "forget", keys: readonly string[]): Operation {
+  return { keys, args: [name, String(keys.length)] };
+}
+
+/** The text of the error with which Redis refused an operation, if it did. */
+export function refusalIn(reply: Reply): string | undefined {
+  return typeof reply === "string" && Number.isNaN(Number(reply)) ? reply : undefined;
+}
+
+function decodeRecord(text: string): KeyRecord | undefined {
+  if (text === "") return undefined;
+  const [state = "", owner = "", fingerprint = ""] = text.split("|", 3);
+  const resultAt = state.length + owner.length + fingerprint.length + 3;
+  return {
+    state: state === "r" || state === "w" ? "running" : "kept",
+    owner,
+    fingerprint,
+    result: resultAt <= text.length ? text.slice(resultAt) : undefined,
+  };
+}
+
+export function decodeHeld(reply: Reply): boolean {
+  return Number(reply) === 1;
+}
+
+export function decodeAcquisition(reply: Reply): Acquisition {
+  return typeof reply === "object" ? { granted: false, records: reply.map((text) => decodeRecord(String(text))) } : GRANTED;
+}
+
+export function decodeRead(reply: Reply): Records<TimedRecord> {
+  const pairs = reply as readonly (number | string)[];
+  return Array.from({ length: pairs.length / 2 }, (_, index) => {
+    const record = decodeRecord(String(pairs[2 * index]));
+    const remainingMs = Number(pairs[2 * index + 1]);
+    return record && { ...record, remainingMs: remainingMs === -1 ? Infinity : Math.max(0, remainingMs) };
+  });
+}

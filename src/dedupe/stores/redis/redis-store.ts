@@ -1,0 +1,155 @@
+import type { Warn } from "../../events.js";
+import { checkOptions, hasMethods, integer } from "../../settings.js";
+import {
+  type Acquisition,
+  freeing,
+  type Hold,
+  type Keeping,
+  type KeySet,
+  type Records,
+  type Store,
+  type TimedRecord,
+} from "../store.js";
+import { auditOnConnect } from "./audit.js";
+import { Batcher } from "./batcher.js";
+import { type Client, linkTo, sideConnection } from "./link.js";
+import {
+  decodeAcquisition,
+  decodeHeld,
+  decodeRead,
+  leaseOperation,
+  type Operation,
+  plainOperation,
+  settleOperation,
+} from "./operations.js";
+import { replicatedLink } from "./replication.js";
+import { Subscriber } from "./subscriber.js";
+
+/** An ioredis `Redis` or `Cluster`, told by its shape so that it may come from your own copy of ioredis. */
+export interface RedisClient {
+  readonly isCluster: boolean;
+  evalsha(...args: never[]): unknown;
+  duplicate(...args: never[]): unknown;
+}
+
+export interface RedisStoreOptions {
+  /** Starts the name of every key. No braces. Default "dedupe". */
+  prefix?: string | undefined;
+  /** How long an operation waits for Redis. Default 1000. */
+  timeoutMs?: number | undefined;
+  /** Grants a lock only once this many replicas have it. Not on Cluster. Default 0. */
+  minReplicas?: number | undefined;
+}
+
+class RedisStore implements Store {
+  readonly outlivesProcess = true;
+  readonly #client: Client;
+  readonly #prefix: string;
+  readonly #timeoutMs: number;
+  readonly #minReplicas: number;
+  readonly #batcher: Batcher;
+  readonly #subscriber: Subscriber;
+  #replicated: { readonly connection: Client; readonly batcher: Batcher } | undefined;
+  #users = 0;
+
+  constructor(client: Client, { prefix = "dedupe", timeoutMs = 1000, minReplicas = 0 }: RedisStoreOptions) {
+    this.#client = client;
+    this.#prefix = `${prefix}:v1:`;
+    this.#timeoutMs = timeoutMs;
+    this.#minReplicas = minReplicas;
+    this.#batcher = new Batcher(linkTo(client), timeoutMs);
+    this.#subscriber = new Subscriber(client);
+  }
+
+  open(warn: Warn): () => void {
+    const stopAuditing = auditOnConnect(this.#client, this.#minReplicas, warn);
+    // Our own connections must not keep a process alive whose owner has closed the client.
+    const closeOwn = (): void => this.#closeOwnConnections();
+    this.#client.on("end", closeOwn);
+    this.#users++;
+    return () => {
+      stopAuditing();
+      this.#client.off("end", closeOwn);
+      if (--this.#users === 0) closeOwn();
+    };
+  }
+
+  async acquire(hold: Hold, willWait: boolean): Promise<Acquisition> {
+    const keys = this.#names(hold.keys);
+    const undo = (): Operation => settleOperation(keys, hold, freeing(hold.keys));
+    const { args } = leaseOperation(willWait ? "queue" : "acquire", keys, hold);
+    const acquisition = decodeAcquisition(await this.#batcher.run({ keys, args, undo }));
+    if (acquisition.granted && this.#minReplicas > 0) {
+      try {
+        await this.#confirmOnReplicas(keys, hold);
+      } catch (error) {
+        this.#batcher.post(undo());
+        throw error;
+      }
+    }
+    return acquisition;
+  }
+
+  renew(hold: Hold): Promise<boolean> {
+    return this.#batcher.run(leaseOperation("renew", this.#names(hold.keys), hold)).then(decodeHeld);
+  }
+
+  settle(hold: Hold, keepings: readonly Keeping[]): Promise<boolean> {
+    return this.#batcher.run(settleOperation(this.#names(hold.keys), hold, keepings)).then(decodeHeld);
+  }
+
+  read(keys: KeySet): Promise<Records<TimedRecord>> {
+    return this.#batcher.run(plainOperation("read", this.#names(keys))).then(decodeRead);
+  }
+
+  async forget(keys: KeySet): Promise<void> {
+    await this.#batcher.run(plainOperation("forget", this.#names(keys)));
+  }
+
+  watch(keys: KeySet, digest: string, listener: () => void): () => void {
+    return this.#subscriber.watch(this.#prefixOf(keys) + digest, listener);
+  }
+
+  #prefixOf(keys: KeySet): string {
+    return this.#client.isCluster ? `${this.#prefix}{${keys.shard()}}` : this.#prefix;
+  }
+
+  #names(keys: KeySet): string[] {
+    const prefix = this.#prefixOf(keys);
+    return keys.digests.map((digest) => prefix + digest);
+  }
+
+  async #confirmOnReplicas(keys: readonly string[], hold: Hold): Promise<void> {
+    if (!this.#replicated) {
+      const connection = sideConnection(this.#client);
+      const link = replicatedLink(connection, this.#minReplicas, Math.ceil(this.#timeoutMs / 2));
+      this.#replicated = { connection, batcher: new Batcher(link, this.#timeoutMs) };
+    }
+    const held = decodeHeld(await this.#replicated.batcher.run(leaseOperation("renew", keys, hold)));
+    if (!held) throw new Error("The lock was gone before replicas confirmed it.");
+  }
+
+  #closeOwnConnections(): void {
+    this.#batcher.reset();
+    this.#subscriber.close();
+    this.#replicated?.batcher.reset();
+    this.#replicated?.connection.disconnect();
+    this.#replicated = undefined;
+  }
+}
+
+/** A store on your own ioredis client, which stays yours to close. */
+export function redisStore(client: RedisClient, options: RedisStoreOptions = {}): Store {
+  if (!hasMethods(client, "evalsha", "duplicate")) {
+    throw new TypeError("redisStore: the client must be an ioredis Redis or Cluster.");
+  }
+  checkOptions("redisStore", options, {
+    prefix: ["a string with no braces, and not empty", (value) => typeof value === "string" && /^[^{}]+$/.test(value)],
+    timeoutMs: integer(1),
+    minReplicas: integer(0),
+  });
+  if (client.isCluster && options.minReplicas) {
+    throw new TypeError("redisStore: minReplicas cannot be honoured on Cluster, where WAIT goes to any node. Use the ledger.");
+  }
+  return new RedisStore(client as Client, options);
+}

@@ -1,0 +1,78 @@
+import type { Warn } from "../events.js";
+
+/** Keys that are read and written in one atomic step. */
+export interface KeySet {
+  readonly digests: readonly string[];
+  /** Equal for any two sets that have a key in common. Only a sharded store asks for it. */
+  shard(): string;
+}
+
+/** One attempt's claim on its keys. */
+export interface Hold {
+  readonly keys: KeySet;
+  /** Unique to the attempt, so that a late operation of one attempt cannot touch another's records. */
+  readonly owner: string;
+  /** Tells the same request from others; empty for a call that cannot be replayed. */
+  readonly fingerprint: string;
+  readonly leaseMs: number;
+}
+
+export interface KeyRecord {
+  readonly state: "running" | "kept";
+  readonly owner: string;
+  readonly fingerprint: string;
+  readonly result: string | undefined;
+}
+
+export interface TimedRecord extends KeyRecord {
+  /** Infinity when permanent. */
+  readonly remainingMs: number;
+}
+
+/** One item for each key, in the keys' order; undefined where the key is free. */
+export type Records<T extends KeyRecord = KeyRecord> = readonly (T | undefined)[];
+
+export type Acquisition =
+  | { readonly granted: true }
+  | {
+      readonly granted: false;
+      /** The records of other owners. */
+      readonly records: Records;
+      /** No one is known to hold the keys, so another attempt may win. */
+      readonly split?: boolean;
+    };
+
+export const GRANTED: Acquisition = { granted: true };
+
+/** What becomes of one key when its call ends. */
+export interface Keeping {
+  /** 0 frees the key; Infinity keeps it for good. */
+  readonly ttlMs: number;
+  readonly result?: string | undefined;
+}
+
+export const freeing = ({ digests }: KeySet): Keeping[] => digests.map(() => ({ ttlMs: 0 }));
+
+/**
+ * Where locks live. Every operation is atomic and safe to run twice. Contention is a returned
+ * value; a rejection means that the store could not answer, and that the outcome is unknown.
+ */
+export interface Store {
+  readonly outlivesProcess: boolean;
+  /** Starts using the store. The returned function ends that use. */
+  open(warn: Warn): () => void;
+  /** Takes all keys or none. With `willWait`, the holders in the way will notify watchers when they end. */
+  acquire(hold: Hold, willWait: boolean): Promise<Acquisition>;
+  /** Restarts the lease of the owner's running keys, and says whether that was all of them. */
+  renew(hold: Hold): Promise<boolean>;
+  /** Keeps or frees each key, never over another owner's record, and says whether all were still held. */
+  settle(hold: Hold, keepings: readonly Keeping[]): Promise<boolean>;
+  read(keys: KeySet): Promise<Records<TimedRecord>>;
+  /** Frees the keys that are kept, and leaves running ones alone. */
+  forget(keys: KeySet): Promise<void>;
+  /**
+   * Calls `listener` once when listening has begun, and after that when the key's holder ends.
+   * Notices can be lost, and an expiring lease sends none. The returned function stops listening.
+   */
+  watch(keys: KeySet, digest: string, listener: () => void): () => void;
+}

@@ -1,0 +1,15 @@
+// Runs once before the tests: gets the programs they need, and says which suites will be skipped.
+import { howToInstall, install, missing, onPath, PROGRAMS, type Program, REDIS_BUILDS } from "./programs.js";
+
+export default function setUp(): void {
+  for (const program of PROGRAMS) install(program);
+
+  for (const program of PROGRAMS.filter((candidate) => missing(candidate))) {
+    if (process.env.CI === "true" && requiredInCi(program)) throw new Error(howToInstall(program));
+    console.warn(`\n*** SKIPPING the tests that need ${program} ***\n${howToInstall(program)}\n`);
+  }
+}
+
+function requiredInCi(program: Program): boolean {
+  return onPath("micromamba") || !REDIS_BUILDS.some((build) => build === program);
+}

@@ -1,0 +1,64 @@
+// A real PostgreSQL server on loopback. Start one per test file, and take a database per test.
+import { chownSync, realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import pg from "pg";
+import { LOOPBACK, reservePort } from "./ports.js";
+import { type Child, startProcess, tempDir } from "./processes.js";
+import { postgresUser, programPath } from "./programs.js";
+
+export interface Postgres {
+  readonly port: number;
+  /** Makes an empty database and returns its URL. */
+  createDatabase(): Promise<string>;
+  /** Ends every connection and shuts down. */
+  stop(): Promise<void>;
+  /** Stops the server if it runs, and starts it on the same port, with its data. */
+  restart(): Promise<void>;
+}
+
+/** `args` go to `postgres`, such as `["-c", "max_connections=20"]`. */
+export async function startPostgres({ args = [] }: { args?: string[] } = {}): Promise<Postgres> {
+  const bin = dirname(realpathSync(programPath("postgres")));
+  const port = await reservePort();
+  const dir = tempDir();
+  const user = postgresUser();
+  if (user) chownSync(dir, user.uid, user.gid);
+  const run = (name: string, nameArgs: string[]): Child =>
+    startProcess(join(bin, name), ["-D", "data", ...nameArgs], { ...user, cwd: dir });
+  const urlOf = (database: string): string => `postgres://postgres@${LOOPBACK}:${port}/${database}`;
+  let child: Child;
+  let databases = 0;
+
+  async function launch(): Promise<void> {
+    child = run("postgres", ["-h", LOOPBACK, "-p", `${port}`, "-k", "", ...args]);
+    await child.ready(() => query(urlOf("postgres"), "select 1"));
+  }
+  async function stop(): Promise<void> {
+    await child.end("SIGINT");
+  }
+
+  const initdb = run("initdb", ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]);
+  if ((await initdb.exited) !== 0) throw new Error(`initdb failed:\n${initdb.output()}`);
+  await launch();
+  return {
+    port,
+    async createDatabase() {
+      const name = `test_${++databases}`;
+      await query(urlOf("postgres"), `create database ${name}`);
+      return urlOf(name);
+    },
+    stop,
+    restart: () => stop().then(launch),
+  };
+}
+
+/** One statement on a connection of its own. */
+export async function query<Row extends object>(url: string, sql: string): Promise<Row[]> {
+  const client = new pg.Client(url);
+  try {
+    await client.connect();
+    return (await client.query<Row>(sql)).rows;
+  } finally {
+    await client.end();
+  }
+}
