@@ -55,8 +55,7 @@ export interface Warning {
 }
 
 export type DedupeEvent<Context = unknown> =
-  | (CallSite<Context> & ((Outcome & Timings) | Incident))
-  | (Partial<CallSite<Context>> & Warning);
+  (CallSite<Context> & ((Outcome & Timings) | Incident)) | (Partial<CallSite<Context>> & Warning);
 
 export type Emit<Context = unknown> = (event: DedupeEvent<Context>) => void;
 

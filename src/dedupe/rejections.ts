@@ -58,12 +58,17 @@ export function inProgress(rule: Rule, layer: RejectionSource, key: Label): Reje
 }
 
 export function keyMismatch(layer: RejectionSource): Rejection {
-  const message = "This idempotency key was already used with other arguments. Send a new key for a new request.";
+  const message =
+    "This idempotency key was already used with other arguments. Send a new key for a new request.";
   return new Rejection("IDEMPOTENCY_KEY_MISMATCH", layer, message);
 }
 
 export function unavailable(layer: RejectionSource): Rejection {
-  return new Rejection("DEDUPE_UNAVAILABLE", layer, "Duplicates cannot be ruled out right now. Try again shortly.");
+  return new Rejection(
+    "DEDUPE_UNAVAILABLE",
+    layer,
+    "Duplicates cannot be ruled out right now. Try again shortly.",
+  );
 }
 
 export function callerRequired({ definition }: Rule): Rejection {

@@ -29,7 +29,10 @@ function encodeMembers(object: Record<string, unknown>, style: Style, depth: num
 
 /** What custom scalars parse into. */
 function encodeInstance(value: object, style: Style, depth: number): string {
-  const unordered = (items: Iterable<unknown>): string => Array.from(items, (item) => encode(item, style, depth)).sort().join(",");
+  const unordered = (items: Iterable<unknown>): string =>
+    Array.from(items, (item) => encode(item, style, depth))
+      .sort()
+      .join(",");
   if (value instanceof Date) {
     if (Number.isNaN(value.getTime())) throw new Unencodable("an invalid Date");
     return `Date(${value.getTime()})`;

@@ -59,7 +59,10 @@ export class KeyMaker {
       keys.push({ kind: "idempotency", digest: this.#digest(text) });
     } else if (!entries) {
       const caller = perCaller ? request.caller : undefined;
-      keys.push({ kind: "request", digest: this.#requestDigest(request, caller, { loose, nullIsAbsent: false }) });
+      keys.push({
+        kind: "request",
+        digest: this.#requestDigest(request, caller, { loose, nullIsAbsent: false }),
+      });
     }
     if (!entries) return keys;
 
@@ -69,7 +72,8 @@ export class KeyMaker {
     for (const entry of entries) {
       const texts = this.#entryTexts(entry, request, room);
       room -= texts.length;
-      for (const text of texts) keys.push({ kind: "listed", digest: this.#digest(prefix + text), label: entry.label });
+      for (const text of texts)
+        keys.push({ kind: "listed", digest: this.#digest(prefix + text), label: entry.label });
     }
     return keys;
   }
@@ -101,7 +105,8 @@ export class KeyMaker {
     const significant = significantArguments(this.#rule, args);
     let text = `v1 request ${this.#rule.field} ${encode(caller, EXACT)}`;
     for (const name of Object.keys(significant).sort()) {
-      if (significant[name] !== undefined) text += ` ${name}=${encodeArgument(name, significant[name], style)}`;
+      if (significant[name] !== undefined)
+        text += ` ${name}=${encodeArgument(name, significant[name], style)}`;
     }
     return this.#digest(text);
   }
@@ -116,7 +121,9 @@ export class KeyMaker {
     const list = paths.find(({ inElement }) => inElement);
     const elements = list ? ((valueAt(args, list.steps) ?? []) as readonly unknown[]) : [undefined];
     if (elements.length > room) {
-      throw badInput(`Argument "${(list ?? paths[0])?.text}" takes this call past the limit of ${MAX_KEYS} keys.`);
+      throw badInput(
+        `Argument "${(list ?? paths[0])?.text}" takes this call past the limit of ${MAX_KEYS} keys.`,
+      );
     }
     const fixedParts: string[] = [];
     const texts: string[] = [];

@@ -19,13 +19,20 @@ const MAX_KEY_LENGTH = 255;
 export function callerText(caller: unknown): string | undefined {
   if (caller === 0 || caller === 0n) return "0";
   if (!caller) return undefined;
-  if (typeof caller === "string" || typeof caller === "number" || typeof caller === "bigint") return String(caller);
-  throw new TypeError(`graphql-dedupe: a caller must be a string or a number, but is of type ${typeof caller}.`);
+  if (typeof caller === "string" || typeof caller === "number" || typeof caller === "bigint")
+    return String(caller);
+  throw new TypeError(
+    `graphql-dedupe: a caller must be a string or a number, but is of type ${typeof caller}.`,
+  );
 }
 
 function checkedKey(key: unknown, where: string): string {
   // A character is at most two UTF-16 units, so an overlong key is refused without being read.
-  const fits = typeof key === "string" && key !== "" && key.length <= 2 * MAX_KEY_LENGTH && [...key].length <= MAX_KEY_LENGTH;
+  const fits =
+    typeof key === "string" &&
+    key !== "" &&
+    key.length <= 2 * MAX_KEY_LENGTH &&
+    [...key].length <= MAX_KEY_LENGTH;
   if (!fits) throw badInput(`${where} must be a string of 1 to ${MAX_KEY_LENGTH} characters.`);
   return key;
 }

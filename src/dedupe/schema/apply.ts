@@ -43,7 +43,9 @@ export function readRules(schema: GraphQLSchema, settings: Settings): Rule[] {
       if (repeats.length > 0) complain("@dedupe is given more than once. List all keys in one directive.");
       const rule = ruleOf(name, field, declarationOf(written, complain), complain);
       if (rule.needsCaller && !settings.caller) {
-        complain(`${whyCallerIsNeeded(rule)}, so createDedupe needs the caller option. To treat all callers as one, return a constant.`);
+        complain(
+          `${whyCallerIsNeeded(rule)}, so createDedupe needs the caller option. To treat all callers as one, return a constant.`,
+        );
       }
       rules.push(rule);
     }

@@ -28,7 +28,9 @@ export function linkRules(rules: readonly Rule[], mistakes: Mistakes): Rule[] {
     const members = membersWith(rule, rules);
     const [first = rule] = members;
     const disagree = (argument: string): void =>
-      mistakes.about(rule.field)(`its ${argument} differs from that of ${first.field}, also in group "${rule.group}".`);
+      mistakes.about(rule.field)(
+        `its ${argument} differs from that of ${first.field}, also in group "${rule.group}".`,
+      );
     if (rule.perCaller !== first.perCaller) disagree("scope");
     if (rule.loose !== first.loose) disagree("match");
     return { ...rule, shared: sharedPaths(rule, members) };
@@ -37,9 +39,13 @@ export function linkRules(rules: readonly Rule[], mistakes: Mistakes): Rule[] {
 
 /** A group member none of whose keys another member has is most likely a slip in a path. */
 export function groupWarning(rule: Rule, rules: readonly Rule[]): Omit<Warning, "type"> | undefined {
-  const signatures = ({ entries = [] }: Rule): string[] => (entries.length > 0 ? entries.map(signatureOf) : [""]);
-  const others = membersWith(rule, rules).filter((member) => member !== rule).flatMap(signatures);
-  if (others.length === 0 || signatures(rule).some((signature) => others.includes(signature))) return undefined;
+  const signatures = ({ entries = [] }: Rule): string[] =>
+    entries.length > 0 ? entries.map(signatureOf) : [""];
+  const others = membersWith(rule, rules)
+    .filter((member) => member !== rule)
+    .flatMap(signatures);
+  if (others.length === 0 || signatures(rule).some((signature) => others.includes(signature)))
+    return undefined;
   return {
     code: "GROUP_SHARES_NO_KEY",
     message: `${rule.field} shares no key with the rest of group "${rule.group}": keys are equal only if their paths have the same names.`,

@@ -15,7 +15,9 @@ export class Mistakes {
   throwIfAny(): void {
     const count = this.#lines.length;
     if (count === 0) return;
-    throw new Error([`@dedupe: ${count} mistake${count > 1 ? "s" : ""} in the schema`, ...this.#lines].join("\n"));
+    throw new Error(
+      [`@dedupe: ${count} mistake${count > 1 ? "s" : ""} in the schema`, ...this.#lines].join("\n"),
+    );
   }
 }
 

@@ -1,10 +1,4 @@
-import {
-  type GraphQLInputType,
-  getNamedType,
-  getNullableType,
-  isInputObjectType,
-  isListType,
-} from "graphql";
+import { type GraphQLInputType, getNamedType, getNullableType, isInputObjectType, isListType } from "graphql";
 import type { Field } from "./declaration.js";
 import { type Complain, nearest } from "./mistakes.js";
 
@@ -37,14 +31,17 @@ function inputsOf(type: GraphQLInputType | undefined): Inputs {
 export function parsePath(written: string, field: Field, complain: Complain): Path | undefined {
   const text = tidy(written);
   const refuse = (cause: string): undefined => void complain(`path "${text}" ${cause}`);
-  if (!PATH.test(text)) return refuse('is malformed. Paths look like "name", "address.zip" or "users[].email".');
+  if (!PATH.test(text))
+    return refuse('is malformed. Paths look like "name", "address.zip" or "users[].email".');
   if (text.split("[]").length > 2) return refuse("goes through more than one list.");
 
-  const isArgument = (segment: string): boolean => field.args.some(({ name }) => name === segment.replace("[]", ""));
+  const isArgument = (segment: string): boolean =>
+    field.args.some(({ name }) => name === segment.replace("[]", ""));
   const shorthand = inputsOf(field.args.find(({ name }) => name === "input")?.type);
   const segments = text.split(".");
   const [first = ""] = segments;
-  if (!isArgument(first) && shorthand.some(({ name }) => name === first.replace("[]", ""))) segments.unshift("input");
+  if (!isArgument(first) && shorthand.some(({ name }) => name === first.replace("[]", "")))
+    segments.unshift("input");
 
   const steps: string[] = [];
   let inElement: string[] | undefined;
@@ -54,7 +51,9 @@ export function parsePath(written: string, field: Field, complain: Complain): Pa
     const step = segment.replace("[]", "");
     const parent = segments.slice(0, index).join(".");
     if (isListType(getNullableType(type))) {
-      return refuse(`goes through the list "${parent}" without []. Write "${parent}[].${segments.slice(index).join(".")}".`);
+      return refuse(
+        `goes through the list "${parent}" without []. Write "${parent}[].${segments.slice(index).join(".")}".`,
+      );
     }
     if (type && inputs.length === 0) return refuse(`goes into "${parent}", which is not an input object.`);
     type = inputs.find(({ name }) => name === step)?.type;
@@ -82,14 +81,17 @@ export function parsePath(written: string, field: Field, complain: Complain): Pa
 export function parseEntry(entry: string, field: Field, complain: Complain): Path[] | undefined {
   const refuse = (cause: string): undefined => void complain(`the keys entry "${entry}" ${cause}`);
   const parts = entry.split(",").map(tidy);
-  if (parts.includes("")) return refuse(parts.length === 1 ? "is empty." : "has an empty path. Remove the stray comma.");
+  if (parts.includes(""))
+    return refuse(parts.length === 1 ? "is empty." : "has an empty path. Remove the stray comma.");
 
   const separator = parts.join("").match(NOT_IN_A_PATH)?.[0];
   if (separator !== undefined) {
     const mended = parts.flatMap((part) => part.split(NOT_IN_A_PATH)).filter(Boolean);
     const shown = [...(separator.trim() || separator)][0] ?? "";
     const codePoint = shown.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
-    return refuse(`holds "${shown}" (U+${codePoint}), but only a plain comma separates paths. Did you mean "${mended.join(",")}"?`);
+    return refuse(
+      `holds "${shown}" (U+${codePoint}), but only a plain comma separates paths. Did you mean "${mended.join(",")}"?`,
+    );
   }
 
   const paths = parts.flatMap((part) => parsePath(part, field, complain) ?? []);

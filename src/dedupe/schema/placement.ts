@@ -11,12 +11,16 @@ import {
 
 type Parent = GraphQLObjectType | GraphQLInterfaceType;
 
-function reachableFrom(schema: GraphQLSchema, roots: readonly (GraphQLNamedType | null | undefined)[]): Set<GraphQLNamedType> {
+function reachableFrom(
+  schema: GraphQLSchema,
+  roots: readonly (GraphQLNamedType | null | undefined)[],
+): Set<GraphQLNamedType> {
   const reached = new Set(roots.filter((root) => root != null));
   // A Set's iterator also visits what is added on the way.
   for (const type of reached) {
     if (isAbstractType(type)) for (const member of schema.getPossibleTypes(type)) reached.add(member);
-    if (isObjectType(type)) for (const field of Object.values(type.getFields())) reached.add(getNamedType(field.type));
+    if (isObjectType(type))
+      for (const field of Object.values(type.getFields())) reached.add(getNamedType(field.type));
   }
   return reached;
 }
@@ -36,7 +40,8 @@ function ancestorWithArguments(schema: GraphQLSchema, parent: Parent): string | 
 
 /** Why the fields of this type cannot be guarded, if they cannot. */
 export function misplacement(schema: GraphQLSchema, parent: Parent): string | undefined {
-  if (isInterfaceType(parent)) return "@dedupe has no effect on an interface. Put it on the object type's field.";
+  if (isInterfaceType(parent))
+    return "@dedupe has no effect on an interface. Put it on the object type's field.";
   if (reachableFrom(schema, [schema.getQueryType()]).has(parent)) {
     return "a query can reach this field, and @dedupe is for mutations only.";
   }
@@ -44,7 +49,11 @@ export function misplacement(schema: GraphQLSchema, parent: Parent): string | un
     return "a subscription can reach this field, and @dedupe is for mutations only.";
   }
   if (parent === schema.getMutationType()) return undefined;
-  if (!reachableFrom(schema, [schema.getMutationType()]).has(parent)) return "no mutation can reach this field.";
+  if (!reachableFrom(schema, [schema.getMutationType()]).has(parent))
+    return "no mutation can reach this field.";
   const ancestor = ancestorWithArguments(schema, parent);
-  return ancestor && `its ancestor ${ancestor} takes arguments, which its keys would miss. Move them to this field.`;
+  return (
+    ancestor &&
+    `its ancestor ${ancestor} takes arguments, which its keys would miss. Move them to this field.`
+  );
 }

@@ -49,7 +49,9 @@ function namedForGroup(path: Path, all: readonly Path[]): Path {
 
 function entriesOf({ keys, group }: Declaration, field: Field, complain: Complain): Entry[] | undefined {
   if (!keys) return undefined;
-  const parsed = keys.map((entry) => parseEntry(entry, field, complain)).filter((paths) => paths !== undefined);
+  const parsed = keys
+    .map((entry) => parseEntry(entry, field, complain))
+    .filter((paths) => paths !== undefined);
   const seen = new Set<string>();
   return parsed.map((paths) => {
     const named = paths.map((path) => (group === undefined ? path : namedForGroup(path, parsed.flat())));
@@ -57,7 +59,8 @@ function entriesOf({ keys, group }: Declaration, field: Field, complain: Complai
       label: paths.map(({ text }) => text),
       paths: named.sort((a, b) => (a.name < b.name ? -1 : 1)),
     };
-    if (seen.has(signatureOf(entry))) complain(`the keys entry "${entry.label.join(",")}" repeats an earlier one.`);
+    if (seen.has(signatureOf(entry)))
+      complain(`the keys entry "${entry.label.join(",")}" repeats an earlier one.`);
     seen.add(signatureOf(entry));
     return entry;
   });
@@ -77,7 +80,9 @@ function idempotencyPathOf(written: string | undefined, field: Field, complain: 
 function clientMutationIdOf({ args }: Field): string[] | undefined {
   if (args.some(({ name }) => name === "clientMutationId")) return ["clientMutationId"];
   const input = getNullableType(args.find(({ name }) => name === "input")?.type);
-  return isInputObjectType(input) && input.getFields().clientMutationId ? ["input", "clientMutationId"] : undefined;
+  return isInputObjectType(input) && input.getFields().clientMutationId
+    ? ["input", "clientMutationId"]
+    : undefined;
 }
 
 function checkValues(declared: Declaration, complain: Complain): void {

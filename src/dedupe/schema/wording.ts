@@ -1,6 +1,11 @@
 import type { Rule } from "./rules.js";
 
-const UNITS = [["h", 3_600_000], ["min", 60_000], ["s", 1000], ["ms", 1]] as const;
+const UNITS = [
+  ["h", 3_600_000],
+  ["min", 60_000],
+  ["s", 1000],
+  ["ms", 1],
+] as const;
 
 function duration(ms: number): string {
   const [unit, size] = UNITS.find(([, size]) => ms % size === 0) ?? UNITS[3];
@@ -15,7 +20,8 @@ export function joinedPaths(paths: readonly string[]): string {
 function whichCalls({ entries, perCaller, loose, group }: Rule): string {
   const calls = perCaller ? "calls by one caller" : "calls";
   const keys = entries?.map(({ label }) => `the same ${joinedPaths(label.map((path) => `\`${path}\``))}`);
-  const subject = keys?.length === 0 ? `any two ${calls}` : `${calls} with ${keys?.join(", or ") ?? "the same arguments"}`;
+  const subject =
+    keys?.length === 0 ? `any two ${calls}` : `${calls} with ${keys?.join(", or ") ?? "the same arguments"}`;
   const comparing = loose ? " (ignoring letter case and spacing)" : "";
   const across = group === undefined ? "" : `, across the fields of group "${group}"`;
   return `Deduplicated: ${subject}${comparing} are duplicates${across}.`;

@@ -1,0 +1,109 @@
+import type { Hold } from "../stores/store.js";
+import type { Site } from "./site.js";
+
+type Loss = "expired" | "gone" | "maxRunMs";
+
+const LOSSES: Record<Loss, string> = {
+  expired: "The lease could not be renewed in time.",
+  gone: "The store no longer has this call's keys.",
+  maxRunMs: "The call has run for maxRunMs.",
+};
+
+/** How long after asking for a lease we trust it: the store's clock may run 1% fast, and rounds its times. */
+export function validMs(leaseMs: number): number {
+  return leaseMs * 0.99 - 2;
+}
+
+/** Keeps a running call's keys alive, and aborts its signal when they may be someone else's. */
+export class Lease {
+  readonly #site: Site;
+  readonly #hold: Hold | undefined;
+  readonly #endsAt: number;
+  #validUntil = Infinity;
+  /** Infinity while a renewal is in flight, so that they never overlap. */
+  #renewAt = Infinity;
+  #timer: NodeJS.Timeout | undefined;
+  #stopped = false;
+  #loss: Loss | undefined;
+  #controller: AbortController | undefined;
+
+  /** A call that runs without a hold has only its time limit. */
+  constructor(site: Site, hold?: Hold, askedAt = 0) {
+    const now = performance.now();
+    this.#site = site;
+    this.#hold = hold;
+    this.#endsAt = now + site.settings.maxRunMs;
+    if (hold) this.#confirmed(hold, askedAt);
+    this.#arm(now);
+  }
+
+  get signal(): AbortSignal {
+    // After a pause the timer has yet to fire, and the resolver may be about to write.
+    if (!this.#stopped) this.#checkTime(performance.now());
+    this.#controller ??= new AbortController();
+    this.#abortIfLost();
+    return this.#controller.signal;
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    clearTimeout(this.#timer);
+  }
+
+  /** Only the first loss is reported. */
+  lose(reason: Loss): void {
+    if (this.#loss) return;
+    this.#loss = reason;
+    this.#site.report({ type: "leaseLost", reason });
+    this.#abortIfLost();
+  }
+
+  #abortIfLost(): void {
+    if (this.#loss) this.#controller?.abort(new DOMException(LOSSES[this.#loss], "AbortError"));
+  }
+
+  #confirmed({ leaseMs }: Hold, askedAt: number): void {
+    this.#validUntil = askedAt + validMs(leaseMs);
+    this.#renewAt = askedAt + leaseMs / 3;
+  }
+
+  #arm(now: number): void {
+    clearTimeout(this.#timer);
+    if (this.#stopped) return;
+    const next = Math.min(this.#renewAt, this.#endsAt, this.#loss ? Infinity : this.#validUntil);
+    this.#timer = setTimeout(() => this.#tick(), Math.max(1, Math.ceil(next - now))).unref();
+  }
+
+  #checkTime(now: number): void {
+    if (now >= this.#endsAt) {
+      this.stop();
+      this.lose("maxRunMs");
+    } else if (now >= this.#validUntil) {
+      // Renewal goes on: the keys may still be ours, and the resolver is still running.
+      this.lose("expired");
+    }
+  }
+
+  #tick(): void {
+    const now = performance.now();
+    this.#checkTime(now);
+    if (this.#hold && !this.#stopped && now >= this.#renewAt) void this.#renew(this.#hold, now);
+    this.#arm(now);
+  }
+
+  async #renew(hold: Hold, askedAt: number): Promise<void> {
+    this.#renewAt = Infinity;
+    try {
+      const held = await this.#site.settings.store.renew(hold);
+      // A renewal that crosses the call's own settling finds no running record, and that is no loss.
+      if (this.#stopped) return;
+      if (held) this.#confirmed(hold, askedAt);
+      else this.lose("gone");
+    } catch (error) {
+      if (this.#stopped) return;
+      this.#site.report({ type: "storeError", operation: "renew", error });
+      this.#renewAt = performance.now() + hold.leaseMs / 12;
+    }
+    this.#arm(performance.now());
+  }
+}

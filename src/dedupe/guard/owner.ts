@@ -1,0 +1,10 @@
+import { randomBytes } from "node:crypto";
+
+let prefix: string | undefined;
+let count = 0;
+
+/** A token that no other attempt has, in any process. */
+export function newOwner(): string {
+  prefix ??= randomBytes(9).toString("base64url");
+  return prefix + (count++).toString(36);
+}

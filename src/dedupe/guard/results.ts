@@ -1,0 +1,71 @@
+import { parse, stringify } from "devalue";
+import type { Arguments } from "../identity/request.js";
+import { valueAt } from "../schema/paths.js";
+import type { Rule } from "../schema/rules.js";
+import { hasMethods } from "../settings.js";
+import type { Site } from "./site.js";
+
+// The text made here is a stored format: see docs/formats.md before changing it.
+
+const MAX_BYTES = 1024 * 1024;
+
+/** devalue would store a subclass of these as its base class. */
+const BASE_CLASSES = [Array, Date, Map, Set];
+
+const REDUCERS = {
+  Buffer: (value: unknown): unknown => {
+    if (typeof value !== "object" || value === null) return false;
+    const prototype: unknown = Object.getPrototypeOf(value);
+    if (prototype === Object.prototype) return false;
+    if (BASE_CLASSES.some((base) => value instanceof base && prototype !== base.prototype)) {
+      throw new Error(`Cannot store an instance of ${value.constructor.name}`);
+    }
+    return Buffer.isBuffer(value) && [value.toString("base64")];
+  },
+};
+
+const REVIVERS = { Buffer: ([base64]: [string]): Buffer => Buffer.from(base64, "base64") };
+
+/** UTF-8 would turn each into U+FFFD. */
+function escapeLoneSurrogates(text: string): string {
+  return text.isWellFormed()
+    ? text
+    : text.replace(/\p{Surrogate}/gu, (unit) => JSON.stringify(unit).slice(1, -1));
+}
+
+/** The text from which `restored` makes an equal result. If there is none, warns and returns undefined. */
+export function storable(result: unknown, site: Site): string | undefined {
+  const { codec } = site.settings;
+  try {
+    const data = codec ? codec.encode(result, site.info) : result;
+    if (hasMethods(data, "then")) {
+      Promise.resolve(data).catch(() => {});
+      throw new Error("codec.encode must be synchronous");
+    }
+    const text = escapeLoneSurrogates(stringify(data, REDUCERS));
+    if (Buffer.byteLength(text) > MAX_BYTES) throw new Error("It is over 1 MiB");
+    return text;
+  } catch (error) {
+    site.warn(
+      "RESULT_NOT_STORED",
+      `A result of ${site.rule.field} cannot be replayed, so its duplicates get DUPLICATE. Return plain data or set the codec option. ${String(error)}`,
+    );
+    return undefined;
+  }
+}
+
+/** May return a promise. */
+export function restored(text: string, { settings: { codec }, context, info }: Site): unknown {
+  const data: unknown = parse(text, REVIVERS);
+  return codec ? codec.decode(data, context, info) : data;
+}
+
+/** A replayed payload with this call's own `clientMutationId`. A copy, since a codec may hand out shared objects. */
+export function echoed(result: unknown, { clientMutationId }: Rule, args: Arguments): unknown {
+  if (!clientMutationId || typeof result !== "object" || result === null) return result;
+  if (Array.isArray(result) || result instanceof Error) return result;
+  return Object.create(Object.getPrototypeOf(result), {
+    ...Object.getOwnPropertyDescriptors(result),
+    clientMutationId: { value: valueAt(args, clientMutationId), enumerable: true, writable: true },
+  });
+}

@@ -1,0 +1,29 @@
+import type { Key } from "../identity/keys.js";
+import { duplicate, keyMismatch } from "../rejections.js";
+import type { Records } from "../stores/store.js";
+import type { Call } from "./call.js";
+
+/** The first declared listed key among these. */
+export function labelAmong(keys: readonly Key[]): readonly string[] | undefined {
+  return keys.find(({ label }) => label)?.label;
+}
+
+/**
+ * What the records of its keys mean for a call, in the store and the ledger alike: returns the
+ * result to replay, throws the rejection, or returns undefined if none of them is kept.
+ */
+export function storedAnswer(call: Call, records: Records, layer: "store" | "ledger"): string | undefined {
+  const { fingerprint, sentKey } = call;
+  if (sentKey && records[0] && records[0].fingerprint !== fingerprint) throw keyMismatch(layer);
+  if (call.canReplay) {
+    // The listed keys of a call with an idempotency key lead to no replay: a new key means a new request.
+    const candidates = sentKey ? records.slice(0, 1) : records;
+    const same = candidates.find(
+      (record) => record?.result !== undefined && record.fingerprint === fingerprint,
+    );
+    if (same) return same.result;
+  }
+  const kept = call.keys.filter((_, index) => records[index]?.state === "kept");
+  if (kept.length > 0) throw duplicate(call.site.rule, layer, labelAmong(kept));
+  return undefined;
+}

@@ -1,0 +1,143 @@
+import type { KeySet, Store } from "../stores/store.js";
+
+const MAX_PER_KEY = 1000;
+const MAX_WAITERS = 10_000;
+/** Behind the notices, which can be lost and which an expiring lease does not send. */
+const POLL_MS = 200;
+/** How long a key may pass from hand to hand within this process before others get their chance. */
+const MAX_STREAK_MS = 50;
+
+/** One call that is prepared to wait. */
+export class Waiter {
+  line: Line | undefined;
+  /** Set while asleep. */
+  wake: (() => void) | undefined;
+
+  /** The ticket is its place in the order of arrival, which it keeps from line to line. */
+  constructor(readonly ticket: number) {}
+}
+
+/** The calls that wait for one key. Only the first asks the store. */
+class Line {
+  readonly waiters: Waiter[] = [];
+  /** The key may have changed while the first was awake, after the store answered it. */
+  stirred = false;
+  streakEndsAt = 0;
+  readonly close: () => void;
+
+  constructor(
+    readonly digest: string,
+    keys: KeySet,
+    store: Store,
+  ) {
+    const stir = (): void => this.stir();
+    const poll = setInterval(stir, POLL_MS).unref();
+    const unwatch = store.watch(keys, digest, stir);
+    this.close = () => {
+      clearInterval(poll);
+      unwatch();
+    };
+  }
+
+  stir(): void {
+    const wake = this.waiters[0]?.wake;
+    this.stirred = !wake;
+    wake?.();
+  }
+}
+
+/**
+ * The calls of this process that queue behind running ones. A waiter holds no key and stands in one
+ * line at a time, so crossed keys cannot deadlock.
+ */
+export class Waiting {
+  readonly #store: Store;
+  readonly #lines = new Map<string, Line>();
+  #count = 0;
+  #tickets = 0;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  newWaiter(): Waiter {
+    return new Waiter(this.#tickets++);
+  }
+
+  hasLine(digest: string): boolean {
+    return this.#lines.has(digest);
+  }
+
+  /** Puts the waiter in the line of one of these keys, its own if that is among them. False if there is no room. */
+  join(waiter: Waiter, keys: KeySet, digests: readonly string[]): boolean {
+    if (waiter.line && digests.includes(waiter.line.digest)) return true;
+    this.leave(waiter, "next");
+    const [digest = ""] = digests;
+    let line = this.#lines.get(digest);
+    if (this.#count >= MAX_WAITERS || (line?.waiters.length ?? 0) >= MAX_PER_KEY) return false;
+    line ??= new Line(digest, keys, this.#store);
+    this.#lines.set(digest, line);
+    const place = line.waiters.findLastIndex(({ ticket }) => ticket < waiter.ticket) + 1;
+    line.waiters.splice(place, 0, waiter);
+    waiter.line = line;
+    this.#count++;
+    return true;
+  }
+
+  /** Resolves when it is worth the waiter's while to ask again, or after `timeoutMs`. */
+  sleep(waiter: Waiter, timeoutMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        waiter.wake = undefined;
+        clearTimeout(timer);
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.ceil(timeoutMs));
+      waiter.wake = wake;
+      if (waiter.line?.stirred) waiter.line.stir();
+    });
+  }
+
+  /** Wakes nobody if the waiter got the key, all if it found an answer that is theirs too, and else the next. */
+  leave(waiter: Waiter, wakes: "nobody" | "next" | "all"): void {
+    const { line } = waiter;
+    if (!line) return;
+    const place = line.waiters.indexOf(waiter);
+    line.waiters.splice(place, 1);
+    waiter.line = undefined;
+    this.#count--;
+    if (line.waiters.length === 0) {
+      line.close();
+      this.#lines.delete(line.digest);
+    } else if (wakes === "all") {
+      for (const other of line.waiters) other.wake?.();
+    } else if (wakes === "next" && place === 0) {
+      line.stir();
+    }
+  }
+
+  /**
+   * Tells the lines that a holder in this process is ending. A waiter woken at once sends its
+   * acquire right behind the release, so the key is never free and no notice is needed. After a
+   * streak of that, it is woken only once `settled`, and races the other processes.
+   */
+  handOver({ digests }: KeySet, settled: Promise<unknown>): void {
+    if (this.#lines.size === 0) return;
+    const now = performance.now();
+    for (const digest of digests) {
+      const line = this.#lines.get(digest);
+      if (!line) continue;
+      line.streakEndsAt ||= now + MAX_STREAK_MS;
+      if (now < line.streakEndsAt) {
+        line.stir();
+      } else {
+        line.streakEndsAt = 0;
+        void settled.then(() => line.stir());
+      }
+    }
+  }
+
+  wakeAll(): void {
+    for (const { waiters } of this.#lines.values()) for (const waiter of waiters) waiter.wake?.();
+  }
+}

@@ -1,0 +1,124 @@
+import { AsyncResource } from "node:async_hooks";
+import type { Database } from "better-sqlite3";
+
+interface Job {
+  readonly run: () => unknown;
+  readonly queuedAt: number;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** A batch blocks the event loop, and with it the renewal of every lease. */
+const MAX_BATCH_MS = 20;
+const MAX_BUSY_MS = 5000;
+
+/** The job did not run, because another connection kept the write lock. */
+export class DatabaseBusy extends Error {}
+
+/** Runs the jobs of one event-loop turn in one SQLite transaction, so that they share its wait for the disk. */
+export class SharedCommit {
+  readonly #client: Database;
+  #queue: Job[] = [];
+  #scheduled = false;
+
+  constructor(client: Database) {
+    this.#client = client;
+  }
+
+  /** Settles only after the commit. A job that throws must have undone its own writes. */
+  run<T>(job: () => T): Promise<T> {
+    return new Promise((resolve, reject) => {
+      // The job keeps its own request's async context, not that of the first in its batch.
+      const context = new AsyncResource("SharedCommit");
+      this.#queue.push({
+        run: () => context.runInAsyncScope(job),
+        queuedAt: performance.now(),
+        resolve,
+        reject,
+      });
+      if (!this.#scheduled) setImmediate(() => this.#flush());
+      this.#scheduled = true;
+    });
+  }
+
+  #flush(): void {
+    let began = false;
+    try {
+      began = this.#tryToBegin();
+    } catch (error) {
+      for (const job of this.#queue.splice(0)) job.reject(error);
+    }
+    if (began) this.#runBatch();
+    else this.#dropOverdue();
+
+    this.#scheduled = this.#queue.length > 0;
+    if (!this.#scheduled) return;
+    if (began) setImmediate(() => this.#flush());
+    else setTimeout(() => this.#flush(), 1 + Math.random() * 4);
+  }
+
+  /** SQLite's own wait for the write lock would block the event loop, so it is off for this one statement. */
+  #tryToBegin(): boolean {
+    const client = this.#client;
+    if (client.inTransaction) return false;
+    const timeoutMs = client.pragma("busy_timeout", { simple: true });
+    try {
+      client.exec("PRAGMA busy_timeout = 0; BEGIN IMMEDIATE");
+      return true;
+    } catch (error) {
+      if ((error as { code?: string }).code?.startsWith("SQLITE_BUSY")) return false;
+      throw error;
+    } finally {
+      client.exec(`PRAGMA busy_timeout = ${timeoutMs}`);
+    }
+  }
+
+  #dropOverdue(): void {
+    const oldest = performance.now() - MAX_BUSY_MS;
+    while ((this.#queue[0]?.queuedAt ?? Infinity) < oldest) {
+      this.#queue.shift()?.reject(new DatabaseBusy(`The database stayed locked for ${MAX_BUSY_MS} ms.`));
+    }
+  }
+
+  #runBatch(): void {
+    const endsAt = performance.now() + MAX_BATCH_MS;
+    const answers: (() => void)[] = [];
+    let started = 0;
+    try {
+      for (const job of this.#queue) {
+        started++;
+        answers.push(this.#runJob(job));
+        if (performance.now() > endsAt) break;
+      }
+      this.#client.exec("COMMIT");
+    } catch (error) {
+      for (const job of this.#queue.splice(0, started)) job.reject(error);
+      if (this.#client.inTransaction) this.#client.exec("ROLLBACK");
+      return;
+    }
+    this.#queue.splice(0, started);
+    for (const answer of answers) answer();
+  }
+
+  /** Returns how to answer the job once committed. Throws if the transaction is lost, as on a full disk. */
+  #runJob({ run, resolve, reject }: Job): () => void {
+    try {
+      const value = run();
+      assertInTransaction(this.#client);
+      return () => resolve(value);
+    } catch (error) {
+      if (this.#client.inTransaction) return () => reject(error);
+      // The job's own error is not for its neighbours to see.
+      reject(error);
+      throw lostTransaction(error);
+    }
+  }
+}
+
+function lostTransaction(cause?: unknown): Error {
+  return new Error("SQLite rolled back the transaction, so nothing of this call was written.", { cause });
+}
+
+export function assertInTransaction(client: Database): void {
+  if (!client.inTransaction) throw lostTransaction();
+}

@@ -1,0 +1,86 @@
+import { isAsyncFunction } from "node:util/types";
+import type { Database as Client } from "better-sqlite3";
+import type { GraphQLResolveInfo } from "graphql";
+import { hasMethods } from "../settings.js";
+import { BOOK, type Database, type Ledger, type Posted, type Posting, type TransactionOf } from "./ledger.js";
+import { once } from "./once.js";
+import { assertInTransaction, DatabaseBusy } from "./shared-commit.js";
+import { SqliteBook } from "./sqlite-book.js";
+
+export interface SqliteLedger<Transaction> extends Ledger {
+  /** Commits the synchronous callback's writes with the call's keys, unless a duplicate already has. */
+  once<T>(info: GraphQLResolveInfo, callback: (tx: Transaction) => T): Promise<T>;
+}
+
+type Callback = (tx: never) => unknown;
+
+/** Carries a failure value out of the savepoint, which only a throw rolls back. */
+class RolledBack {
+  constructor(readonly value: unknown) {}
+}
+
+function notSynchronous(): TypeError {
+  return new TypeError(
+    "On SQLite, the callback of ledger.once must be synchronous: no async, and each query ends in .run(), .get() or .all().",
+  );
+}
+
+function runSynchronously(callback: Callback, tx: object): unknown {
+  if (isAsyncFunction(callback)) throw notSynchronous();
+  // What a promise chain did with `tx` afterwards would commit outside the ledger.
+  const { proxy, revoke } = Proxy.revocable(tx, {});
+  try {
+    const value = callback(proxy as never);
+    if (value instanceof Promise) value.catch(() => {});
+    if (hasMethods(value, "then")) throw notSynchronous();
+    return value;
+  } finally {
+    revoke();
+  }
+}
+
+/** A ledger in the table `dedupe_claims` of a Drizzle database on better-sqlite3. */
+export function sqliteLedger<Db extends Database>(db: Db): SqliteLedger<TransactionOf<Db>> {
+  const client = (db as { $client?: Client } | undefined)?.$client as Client;
+  if (!hasMethods(client, "pragma", "prepare")) {
+    throw new TypeError(
+      'sqliteLedger: pass the database that drizzle() from "drizzle-orm/better-sqlite3" returns.',
+    );
+  }
+  const book = new SqliteBook(client);
+
+  function post(posting: Posting, callback: Callback): Posted {
+    const obstacle = posting.obstacle(book.readNow(posting.digests));
+    if (obstacle) return obstacle;
+    const write = (tx: object): unknown => {
+      const value = runSynchronously(callback, tx);
+      const keepings = posting.keepingsFor(value);
+      if (!keepings) throw new RolledBack(value);
+      // The callback may have swallowed the error that ended the transaction.
+      assertInTransaction(client);
+      book.writeNow(posting, keepings);
+      return value;
+    };
+    try {
+      // Inside the shared transaction, this one is a savepoint.
+      return { kind: "ran", value: db.transaction(write as never) };
+    } catch (error) {
+      if (error instanceof RolledBack) return { kind: "ran", value: error.value };
+      throw error;
+    }
+  }
+
+  const ledger: SqliteLedger<TransactionOf<Db>> = {
+    [BOOK]: book,
+    once: <T>(info: GraphQLResolveInfo, callback: (tx: TransactionOf<Db>) => T): Promise<T> =>
+      once(ledger, info, (posting) =>
+        book.commits.run(() => post(posting, callback)).catch(whenBusy),
+      ) as Promise<T>,
+  };
+  return ledger;
+}
+
+function whenBusy(error: unknown): Posted {
+  if (error instanceof DatabaseBusy) return { kind: "unavailable" };
+  throw error;
+}

@@ -1,0 +1,2 @@
+export { quorumStore } from "./stores/quorum.js";
+export { type RedisStoreOptions, redisStore } from "./stores/redis/redis-store.js";
