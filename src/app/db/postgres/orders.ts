@@ -1,0 +1,107 @@
+import { count, gt, type Query, sql } from "drizzle-orm";
+import type { NodePgDatabase } from "drizzle-orm/node-postgres";
+import { PgDialect } from "drizzle-orm/pg-core";
+import type { PostgresLedger } from "../../../dedupe/drizzle.js";
+import { unknownUser } from "../../errors.js";
+import type { Item, NewOrder, OrderRepository, OrderRow, Range } from "../repository.js";
+import { isAmong } from "./id-list.js";
+import { orderItems, orders, users } from "./tables.js";
+
+/** The pool, or a transaction. */
+type Connection = Pick<NodePgDatabase, "_">;
+
+/** One statement, and so one round trip, for the order and its items. It returns no row for an unknown user. */
+function insertStatement(): Query {
+  const value = sql.placeholder;
+  return new PgDialect().sqlToQuery(sql`
+    with placed as (
+      insert into ${orders} (user_id, item_count, total_cents, note, created_at)
+      select id, ${value("itemCount")}, ${value("totalCents")}, ${value("note")}, ${value("createdAt")}
+      from ${users} where id = ${value("userId")}
+      returning id
+    ), lines as (
+      insert into ${orderItems} (order_id, position, sku, quantity, unit_price_cents)
+      select placed.id, item.number - 1, item.sku, item.quantity, item.price
+      from placed, unnest(${value("skus")}::text[], ${value("quantities")}::int[], ${value("prices")}::int[])
+        with ordinality as item(sku, quantity, price, number)
+    )
+    select id from placed`);
+}
+
+async function write(
+  db: Connection,
+  statement: Query,
+  order: NewOrder,
+  items: readonly Item[],
+): Promise<OrderRow> {
+  // Drizzle's own `prepare` ties a statement to the pool, or builds its text anew for each transaction.
+  const prepared = db._.session.prepareQuery<{
+    execute: { rows: { id: string }[] };
+    all: never;
+    values: never;
+  }>(statement, undefined, "insert_order", false);
+  const {
+    rows: [placed],
+  } = await prepared.execute({
+    ...order,
+    skus: items.map(({ sku }) => sku),
+    quantities: items.map(({ quantity }) => quantity),
+    prices: items.map(({ unitPriceCents }) => unitPriceCents),
+  });
+  if (!placed) throw unknownUser();
+  return { id: Number(placed.id), ...order };
+}
+
+async function listOfUsers(
+  db: NodePgDatabase,
+  userIds: readonly number[],
+  { afterId, limit }: Range,
+): Promise<OrderRow[]> {
+  // Only the index on both columns can serve this range. Given `user_id = ...`, the planner may walk the
+  // primary key, and with it every other user's orders.
+  const page = db
+    .select()
+    .from(orders)
+    .where(
+      sql`(${orders.userId}, ${orders.id}) > (${users.id}, ${afterId}) and ${orders.userId} <= ${users.id}`,
+    )
+    .orderBy(orders.userId, orders.id)
+    .limit(limit)
+    .as("page");
+  const rows = await db
+    .select()
+    .from(users)
+    .crossJoinLateral(page)
+    .where(isAmong(users.id, userIds))
+    .orderBy(page.id);
+  return rows.map((row) => row.page);
+}
+
+export function postgresOrders(db: NodePgDatabase, ledger: PostgresLedger<Connection>): OrderRepository {
+  const statement = insertStatement();
+  return {
+    insert: (order, items, info) =>
+      info
+        ? ledger.once(info, (tx) => write(tx, statement, order, items))
+        : write(db, statement, order, items),
+    byIds: (ids) => db.select().from(orders).where(isAmong(orders.id, ids)).execute(),
+    list: ({ afterId, limit }) =>
+      db.select().from(orders).where(gt(orders.id, afterId)).orderBy(orders.id).limit(limit).execute(),
+    listOfUsers: (userIds, range) => listOfUsers(db, userIds, range),
+    itemsOf: (orderIds) =>
+      db
+        .select()
+        .from(orderItems)
+        .where(isAmong(orderItems.orderId, orderIds))
+        .orderBy(orderItems.orderId, orderItems.position)
+        .execute(),
+    count: async () => db.$count(orders),
+    countOfUsers: (userIds) =>
+      db
+        .select({ userId: orders.userId, count: count() })
+        .from(orders)
+        .where(isAmong(orders.userId, userIds))
+        .groupBy(orders.userId)
+        .execute(),
+  };
+}

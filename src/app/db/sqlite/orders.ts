@@ -1,0 +1,103 @@
+import { and, count, eq, gt, inArray, sql } from "drizzle-orm";
+import type { BetterSQLite3Database } from "drizzle-orm/better-sqlite3";
+import { alias } from "drizzle-orm/sqlite-core";
+import type { SqliteLedger } from "../../../dedupe/drizzle.js";
+import { unknownUser } from "../../errors.js";
+import { rootCause } from "../../log.js";
+import type { Item, NewOrder, OrderRepository, OrderRow, Range } from "../repository.js";
+import { whenFree } from "./busy.js";
+import { isAmong } from "./id-list.js";
+import { orderItems, orders, users } from "./tables.js";
+
+/** The function that it returns must be called inside a transaction. */
+function prepareWrite(db: BetterSQLite3Database): (order: NewOrder, items: readonly Item[]) => OrderRow {
+  const insertOrder = db
+    .insert(orders)
+    .values({
+      userId: sql.placeholder("userId"),
+      itemCount: sql.placeholder("itemCount"),
+      totalCents: sql.placeholder("totalCents"),
+      note: sql.placeholder("note"),
+      createdAt: sql.placeholder("createdAt"),
+    })
+    .prepare();
+  const insertItem = db
+    .insert(orderItems)
+    .values({
+      orderId: sql.placeholder("orderId"),
+      position: sql.placeholder("position"),
+      sku: sql.placeholder("sku"),
+      quantity: sql.placeholder("quantity"),
+      unitPriceCents: sql.placeholder("unitPriceCents"),
+    })
+    .prepare();
+  return (order, items) => {
+    try {
+      const orderId = Number(insertOrder.run(order).lastInsertRowid);
+      for (const [position, { sku, quantity, unitPriceCents }] of items.entries()) {
+        insertItem.run({ orderId, position, sku, quantity, unitPriceCents });
+      }
+      return { id: orderId, ...order };
+    } catch (error) {
+      throw rootCause(error).code === "SQLITE_CONSTRAINT_FOREIGNKEY" ? unknownUser() : error;
+    }
+  };
+}
+
+function listOfUsers(
+  db: BetterSQLite3Database,
+  userIds: readonly number[],
+  { afterId, limit }: Range,
+): OrderRow[] {
+  const own = alias(orders, "own");
+  const page = db
+    .select({ id: own.id })
+    .from(own)
+    .where(and(eq(own.userId, users.id), gt(own.id, afterId)))
+    .orderBy(own.id)
+    .limit(limit);
+  // A cross join fixes the order of the loops: the users outside, and one page of each inside.
+  return db
+    .select({ order: orders })
+    .from(users)
+    .crossJoin(orders)
+    .where(and(isAmong(users.id, userIds), inArray(orders.id, page)))
+    .orderBy(orders.id)
+    .all()
+    .map(({ order }) => order);
+}
+
+export function sqliteOrders(db: BetterSQLite3Database, ledger: SqliteLedger<unknown>): OrderRepository {
+  const write = prepareWrite(db);
+  return {
+    insert: (order, items, info) =>
+      info
+        ? ledger.once(info, () => write(order, items))
+        : whenFree(() => db.transaction(() => write(order, items), { behavior: "immediate" })),
+    byIds: (ids) => whenFree(() => db.select().from(orders).where(isAmong(orders.id, ids)).all()),
+    list: ({ afterId, limit }) =>
+      whenFree(() =>
+        db.select().from(orders).where(gt(orders.id, afterId)).orderBy(orders.id).limit(limit).all(),
+      ),
+    listOfUsers: (userIds, range) => whenFree(() => listOfUsers(db, userIds, range)),
+    itemsOf: (orderIds) =>
+      whenFree(() =>
+        db
+          .select()
+          .from(orderItems)
+          .where(isAmong(orderItems.orderId, orderIds))
+          .orderBy(orderItems.orderId, orderItems.position)
+          .all(),
+      ),
+    count: () => whenFree(() => db.select({ count: count() }).from(orders).get()?.count ?? 0),
+    countOfUsers: (userIds) =>
+      whenFree(() =>
+        db
+          .select({ userId: orders.userId, count: count() })
+          .from(orders)
+          .where(isAmong(orders.userId, userIds))
+          .groupBy(orders.userId)
+          .all(),
+      ),
+  };
+}

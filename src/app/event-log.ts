@@ -1,0 +1,30 @@
+import type { DedupeEvent } from "../dedupe/index.js";
+import { type Logger, reasonOf } from "./log.js";
+
+/** One line for whatever someone on call may be asked about. No line holds an argument's value or a caller. */
+export function logEvent(log: Logger, event: DedupeEvent): void {
+  const { field } = event;
+  switch (event.type) {
+    case "rejected": {
+      const { code, key, source, waitedMs } = event;
+      log.info({ field, code, key, source, waitedMs: Math.round(waitedMs) }, "rejected");
+      break;
+    }
+    case "proceeded":
+      log.warn({ field, reason: reasonOf(event.error) }, "proceeded without the store");
+      break;
+    case "leaseLost":
+      log.warn({ field, reason: event.reason }, "lease lost");
+      break;
+    case "storeError":
+      // Its consequence, if it has one, gets a line of its own.
+      log.debug({ field, operation: event.operation, reason: reasonOf(event.error) }, "store error");
+      break;
+    case "replayed":
+      log.debug({ field, source: event.source }, "replayed");
+      break;
+    case "warning":
+      log.warn({ field, code: event.code }, event.message);
+      break;
+  }
+}

@@ -1,0 +1,76 @@
+import { addResolversToSchema, makeExecutableSchema } from "@graphql-tools/schema";
+import { MapperKind, mapSchema } from "@graphql-tools/utils";
+import { assertValidSchema, defaultFieldResolver, GraphQLError, type GraphQLSchema, parse } from "graphql";
+import type { Dedupe } from "../../dedupe/index.js";
+import type { Database } from "../db/repository.js";
+import type { Logger } from "../log.js";
+import { checkOrderInput } from "../orders/input.js";
+import { orderResolvers } from "../orders/resolvers.js";
+import { readTextFile } from "../text-file.js";
+import { checkUserInput, userResolvers } from "../users/resolvers.js";
+import { disagreements, uniqueKeys } from "../users/unique-keys.js";
+import { type Declarations, declarationsIn } from "./declarations.js";
+import { createLoaders } from "./loaders.js";
+
+const INPUT_CHECKS: Readonly<Record<string, (args: never) => void>> = {
+  createUser: checkUserInput,
+  createOrder: checkOrderInput,
+};
+
+/** Wraps outside the directive, so that bad input is refused before it takes a key. */
+function withInputChecks(schema: GraphQLSchema): GraphQLSchema {
+  return mapSchema(schema, {
+    [MapperKind.MUTATION_ROOT_FIELD]: ({ resolve = defaultFieldResolver, ...field }, name) => ({
+      ...field,
+      resolve(source, args, context, info) {
+        INPUT_CHECKS[name]?.(args as never);
+        return resolve(source, args, context, info);
+      },
+    }),
+  });
+}
+
+/** Runs a step, and puts the file's name, and the line if it is known, before any complaint. */
+function blaming<T>(path: string, step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    const [at] = (error instanceof GraphQLError && error.locations) || [];
+    throw new Error(`${path}${at ? `:${at.line}:${at.column}` : ""}: ${(error as Error).message}`);
+  }
+}
+
+/** The executable schema of an SDL file, with its directives applied. */
+export async function loadSchema(
+  path: string,
+  dedupe: Dedupe,
+  database: Database,
+  log: Logger,
+): Promise<{ schema: GraphQLSchema; declarations: Declarations }> {
+  const sdl = readTextFile(path);
+  const bare = blaming(path, () => makeExecutableSchema({ typeDefs: [dedupe.typeDefs, parse(sdl)] }));
+  const declarations = declarationsIn(bare);
+  const userRule = declarations.get("Mutation.createUser");
+  const indexes = await database.users.uniqueIndexes();
+  const loaders = createLoaders(database);
+
+  const schema = blaming(path, () => {
+    assertValidSchema(bare);
+    const resolvers = [
+      userResolvers(database.users, loaders, {
+        guarded: userRule !== undefined,
+        keys: uniqueKeys(indexes, userRule),
+      }),
+      orderResolvers(database.orders, loaders, { guarded: declarations.has("Mutation.createOrder") }),
+    ];
+    const resolved = resolvers.reduce(
+      (sofar, part) => addResolversToSchema({ schema: sofar, resolvers: part }),
+      bare,
+    );
+    return withInputChecks(dedupe.apply(resolved));
+  });
+  for (const disagreement of disagreements(indexes, userRule)) {
+    log.warn({ field: "Mutation.createUser", code: "KEYS_AND_INDEXES_DISAGREE" }, disagreement);
+  }
+  return { schema, declarations };
+}

@@ -1,0 +1,55 @@
+import { GraphQLError, type GraphQLResolveInfo } from "graphql";
+import { claimOf } from "../../dedupe/index.js";
+import type { UserRepository, UserRow } from "../db/repository.js";
+import type { Loaders } from "../graphql/loaders.js";
+import { paginate } from "../graphql/pagination.js";
+import type { MutationCreateUserArgs, Resolvers } from "../graphql/resolvers.generated.js";
+import { checkLabel, checkRange, parseId } from "../graphql/values.js";
+import { nameKeyOf, type UniqueKey } from "./unique-keys.js";
+
+export function checkUserInput({ name, age }: MutationCreateUserArgs): void {
+  checkLabel("name", name);
+  checkRange("age", age, 0, 150);
+}
+
+/** For a createUser that has no directive, and so no claim to ask for the error. */
+function unguardedDuplicate(paths: readonly string[]): GraphQLError {
+  return new GraphQLError(`A user with the same ${paths.join(" and ")} already exists.`, {
+    extensions: { code: "DUPLICATE", retryable: false, key: paths },
+  });
+}
+
+export function userResolvers(
+  users: UserRepository,
+  loaders: Loaders,
+  { guarded, keys }: { guarded: boolean; keys: readonly UniqueKey[] },
+): Resolvers {
+  async function createUser(
+    { name, age, sex }: MutationCreateUserArgs,
+    info: GraphQLResolveInfo,
+  ): Promise<UserRow> {
+    const user = { name, nameKey: nameKeyOf(name), age, sex, createdAt: new Date() };
+    const created = await users.insert(user);
+    if (created) return created;
+    // Asked key by key, since each dialect has its own idea of which violated index to report.
+    for (const { paths, columns } of keys) {
+      if (await users.hasMatch(user, columns))
+        throw guarded ? claimOf(info).duplicate(paths) : unguardedDuplicate(paths);
+    }
+    throw new Error("A user was refused by none of the unique indexes that were known at start.");
+  }
+
+  return {
+    Mutation: { createUser: (_root, args, _context, info) => createUser(args, info) },
+    Query: {
+      user: async (_root, { id }) => (await loaders.user(parseId(id))) ?? null,
+      users: (_root, page) =>
+        paginate(page, {
+          table: "users",
+          list: (range) => users.list(range),
+          count: () => loaders.total("users"),
+        }),
+    },
+    User: { createdAt: ({ createdAt }) => createdAt.toISOString() },
+  };
+}
