@@ -27,6 +27,8 @@ export interface RedisSentinel extends RedisDeployment {
   connect(options?: ClientOptions): Redis;
   /** Waits until the sentinels agree on a running master: after a kill, its successor. */
   master(): Promise<RedisServer>;
+  /** Restarts a node as a replica. After a plain restart, the sentinels take ten seconds to make it one. */
+  rejoin(node: RedisServer): Promise<void>;
   /** Waits until every running node follows the master, and every sentinel could fail it over. */
   settled(): Promise<void>;
 }
@@ -70,16 +72,19 @@ export async function startSentinel(setup: SentinelSetup = {}): Promise<RedisSen
         const addresses = await ask<[host: string, port: string]>("GET-MASTER-ADDR-BY-NAME");
         return running().find((node) => addresses.every(([, port]) => Number(port) === node.port));
       }),
+    async rejoin(node) {
+      const { port } = await deployment.master();
+      await node.restart();
+      await node.call("REPLICAOF", LOOPBACK, port);
+    },
     async settled() {
       const followers = running().length - 1;
-      const count = (members: string[][], flags: string): number =>
-        members.filter((fields) => fields[fields.indexOf("flags") + 1] === flags).length;
       await until(async () => {
         const info = await (await deployment.master()).call("INFO", "replication");
         return (
           info.split("state=online").length - 1 === followers &&
-          (await ask<string[][]>("REPLICAS")).every((known) => count(known, "slave") === followers) &&
-          (await ask<string[][]>("SENTINELS")).every((known) => count(known, "sentinel") === 2)
+          (await ask<string[][]>("REPLICAS")).every((known) => countUp(known) === followers) &&
+          (await ask<string[][]>("SENTINELS")).every((known) => countUp(known) === 2)
         );
       });
     },
@@ -91,6 +96,12 @@ export async function startSentinel(setup: SentinelSetup = {}): Promise<RedisSen
   };
   await deployment.settled();
   return deployment;
+}
+
+/** Other flags do not count: `master_down` outlasts the failover that it was a vote for. */
+function countUp(members: string[][]): number {
+  const flags = members.map((fields) => `${fields[fields.indexOf("flags") + 1]}`);
+  return flags.filter((list) => !/s_down|disconnected/.test(list)).length;
 }
 
 function watchConfig(
