@@ -13,6 +13,15 @@ export class Listeners {
     return listeners?.size === 0 && this.#byKey.delete(key);
   }
 
+  /** Tells one listener, unless it has stopped watching. */
+  greet(key: string, listener: () => void): void {
+    if (this.#byKey.get(key)?.has(listener)) listener();
+  }
+
+  has(key: string): boolean {
+    return this.#byKey.has(key);
+  }
+
   notify(key: string): void {
     for (const listener of this.#byKey.get(key) ?? []) listener();
   }

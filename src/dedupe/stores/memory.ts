@@ -37,7 +37,9 @@ export class MemoryStore implements Store {
 
   async acquire(hold: Hold): Promise<Acquisition> {
     const { digests } = hold.keys;
-    const records = digests.map((digest) => (this.#isRunning(digest, hold) ? undefined : this.#entries.get(digest)));
+    const records = digests.map((digest) =>
+      this.#isRunning(digest, hold) ? undefined : this.#entries.get(digest),
+    );
     if (records.some(Boolean)) return { granted: false, records };
     this.#assertRoomFor(digests.length);
     for (const digest of digests) this.#write(digest, hold, "running", { ttlMs: hold.leaseMs });
@@ -60,7 +62,8 @@ export class MemoryStore implements Store {
       const keeping = keepings[index];
       if (keeping?.ttlMs) this.#write(digest, hold, "kept", keeping);
       else this.#entries.delete(digest);
-      this.#listeners.notify(digest);
+      // Later, so that a listener never meets a half-settled call.
+      if (this.#listeners.has(digest)) queueMicrotask(() => this.#listeners.notify(digest));
     }
     return entries.every((entry) => entry?.owner === hold.owner);
   }
@@ -80,7 +83,7 @@ export class MemoryStore implements Store {
 
   watch(_keys: KeySet, digest: string, listener: () => void): () => void {
     this.#listeners.add(digest, listener);
-    queueMicrotask(listener);
+    queueMicrotask(() => this.#listeners.greet(digest, listener));
     return () => this.#listeners.remove(digest, listener);
   }
 
@@ -97,9 +100,21 @@ export class MemoryStore implements Store {
     if (!fits()) throw new Error("The memory store is full. Shorten the windows, or use Redis.");
   }
 
-  #write(digest: string, { owner, fingerprint }: Hold, state: Entry["state"], { ttlMs, result }: Keeping): void {
+  #write(
+    digest: string,
+    { owner, fingerprint }: Hold,
+    state: Entry["state"],
+    { ttlMs, result }: Keeping,
+  ): void {
     const bytes = RECORD_BYTES + 2 * (result?.length ?? 0);
-    this.#entries.set(digest, { state, owner, fingerprint, result, expiresAt: performance.now() + ttlMs, bytes });
+    this.#entries.set(digest, {
+      state,
+      owner,
+      fingerprint,
+      result,
+      expiresAt: performance.now() + ttlMs,
+      bytes,
+    });
   }
 }
 

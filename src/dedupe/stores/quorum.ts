@@ -1,5 +1,6 @@
 import type { Warn } from "../events.js";
 import { hasMethods } from "../settings.js";
+import { Majority } from "./majority.js";
 import {
   type Acquisition,
   freeing,
@@ -13,31 +14,32 @@ import {
   type TimedRecord,
 } from "./store.js";
 
-/** How long an undecided vote waits for the rest, once a majority has answered. */
-const STRAGGLER_MS = 25;
+const isKept = (record: KeyRecord | undefined): boolean => record?.state === "kept";
 
-/** For each key, a kept record if any server has one (with a result, if any has), else a running one. */
-function merge<T extends KeyRecord>({ digests }: KeySet, answers: readonly Records<T>[]): Records<T> {
-  return digests.map((_, index) => {
-    const seen = answers.flatMap((records) => records[index] ?? []);
-    return seen.find(({ result }) => result !== undefined) ?? seen.find(({ state }) => state === "kept") ?? seen[0];
-  });
+/** What the servers say of each key. */
+function byKey<T extends KeyRecord>({ digests }: KeySet, answers: readonly Records<T>[]): Records<T>[] {
+  return digests.map((_, index) => answers.map((records) => records[index]));
 }
 
-const refusals = (votes: readonly Acquisition[]): Records[] => votes.flatMap((vote) => (vote.granted ? [] : [vote.records]));
+/** A kept record if any server has one (with a result, if any has), else a running one. */
+function strongest<T extends KeyRecord>(seen: Records<T>): T | undefined {
+  return seen.find((record) => record?.result !== undefined) ?? seen.find(isKept) ?? seen.find(Boolean);
+}
 
-const anyKept = (answers: readonly Records[]): boolean => answers.flat().some((record) => record?.state === "kept");
+function refusalsAmong(votes: readonly Acquisition[]): Records[] {
+  return votes.flatMap((vote) => (vote.granted ? [] : [vote.records]));
+}
 
 /** Redlock. The allowance for clock drift is in the lease, which all stores share. */
 class QuorumStore implements Store {
   readonly outlivesProcess: boolean;
   readonly #stores: readonly Store[];
-  readonly #majority: number;
+  readonly #majority: Majority;
 
   constructor(stores: readonly Store[]) {
     this.outlivesProcess = stores.every((store) => store.outlivesProcess);
     this.#stores = stores;
-    this.#majority = Math.floor(stores.length / 2) + 1;
+    this.#majority = new Majority(stores.length);
   }
 
   open(warn: Warn): () => void {
@@ -45,35 +47,48 @@ class QuorumStore implements Store {
   }
 
   async acquire(hold: Hold, willWait: boolean): Promise<Acquisition> {
-    const won = (votes: readonly Acquisition[]): boolean => this.#isMajority(votes, ({ granted }) => granted);
-    const lost = (votes: readonly Acquisition[]): boolean => anyKept(refusals(votes)) || this.#heldByOne(refusals(votes));
+    const won = (votes: readonly Acquisition[]): boolean =>
+      this.#majority.has(votes, ({ granted }) => granted);
+    const lost = (votes: readonly Acquisition[]): boolean => this.#isTaken(refusalsAmong(votes));
     const asked = this.#stores.map((store) => store.acquire(hold, willWait));
-    let acquisition: Acquisition | undefined;
+    let granted = false;
     try {
-      const votes = await this.#gather(asked, (sofar) => won(sofar) || lost(sofar), STRAGGLER_MS);
-      acquisition =
-        won(votes) && !lost(votes)
-          ? GRANTED
-          : { granted: false, records: merge(hold.keys, refusals(votes)), split: !lost(votes) };
-      return acquisition;
+      const votes = await this.#majority.gather(asked, (sofar) => won(sofar) || lost(sofar));
+      const taken = lost(votes);
+      granted = won(votes) && !taken;
+      if (granted) return GRANTED;
+      return { granted, records: byKey(hold.keys, refusalsAmong(votes)).map(strongest), split: !taken };
     } finally {
-      if (!acquisition?.granted) this.#giveBack(hold, asked);
+      if (!granted) this.#giveBack(hold, asked);
     }
   }
 
-  renew(hold: Hold): Promise<boolean> {
-    return this.#vote(this.#stores.map((store) => store.renew(hold)));
+  async renew(hold: Hold): Promise<boolean> {
+    const asked = this.#stores.map((store) => store.renew(hold));
+    // No call waits for a renewal, so it can afford a slow server's vote.
+    return this.#verdict(
+      await this.#majority.gather(asked, (sofar) => this.#isDecided(sofar), { patient: true }),
+    );
   }
 
   async settle(hold: Hold, keepings: readonly Keeping[]): Promise<boolean> {
     const asked = this.#stores.map((store) => store.settle(hold, keepings));
-    const votes = await this.#gather(asked, (sofar) => this.#isMajority(sofar, Boolean), STRAGGLER_MS);
-    return !this.#isLost(votes);
+    const votes = await this.#majority.gather(asked, (sofar) => this.#isDecided(sofar));
+    // A keep that may have reached only a minority must be tried again. A release ends with the lease anyway.
+    return keepings.some(({ ttlMs }) => ttlMs > 0)
+      ? this.#verdict(votes)
+      : !this.#majority.lacks(votes, Boolean);
   }
 
   async read(keys: KeySet): Promise<Records<TimedRecord>> {
+    const agree = (seen: Records): boolean =>
+      seen.some((record) => this.#majority.has(seen, (other) => other?.owner === record?.owner));
     const asked = this.#stores.map((store) => store.read(keys));
-    return merge(keys, await this.#gather(asked, () => false, STRAGGLER_MS));
+    const answers = await this.#majority.gather(asked, (sofar) => byKey(keys, sofar).every(agree));
+    // What a lost vote left on a minority stops no one.
+    const isFree = (seen: Records): boolean =>
+      !seen.some(isKept) && this.#majority.has(seen, (record) => !record);
+    return byKey(keys, answers).map((seen) => (isFree(seen) ? undefined : strongest(seen)));
   }
 
   /** Needs every server, since one kept record left behind would still win. */
@@ -81,8 +96,19 @@ class QuorumStore implements Store {
     await Promise.all(this.#stores.map((store) => store.forget(keys)));
   }
 
+  /**
+   * A holder's end is heard from a majority. Passing on less would have waiters wake one another for
+   * as long as it runs, by taking and giving back the servers that it did not win.
+   */
   watch(keys: KeySet, digest: string, listener: () => void): () => void {
-    return this.#onEach((store) => store.watch(keys, digest, listener));
+    const heard = new Set<Store>();
+    return this.#onEach((store) =>
+      store.watch(keys, digest, () => {
+        if (heard.add(store).size < this.#majority.size) return;
+        heard.clear();
+        listener();
+      }),
+    );
   }
 
   #onEach(start: (store: Store) => () => void): () => void {
@@ -92,18 +118,22 @@ class QuorumStore implements Store {
     };
   }
 
-  #isMajority<T>(items: readonly T[], counts: (item: T) => boolean): boolean {
-    return items.filter(counts).length >= this.#majority;
+  /** Whether a key is kept anywhere, or one owner is in the way on a majority. */
+  #isTaken(refusals: readonly Records[]): boolean {
+    if (refusals.some((records) => records.some(isKept))) return true;
+    const owners = refusals.map((records) => new Set(records.flatMap((record) => record?.owner ?? [])));
+    return owners.some((seen) =>
+      [...seen].some((owner) => this.#majority.has(owners, (other) => other.has(owner))),
+    );
   }
 
-  /** So many servers lack our records that a majority cannot have them. */
-  #isLost(votes: readonly boolean[]): boolean {
-    return votes.filter((held) => !held).length > this.#stores.length - this.#majority;
+  #isDecided(held: readonly boolean[]): boolean {
+    return this.#majority.has(held, Boolean) || this.#majority.lacks(held, Boolean);
   }
 
-  #heldByOne(answers: readonly Records[]): boolean {
-    const owners = answers.map((records) => new Set(records.flatMap((record) => record?.owner ?? [])));
-    return owners.some((seen) => [...seen].some((owner) => this.#isMajority(owners, (other) => other.has(owner))));
+  #verdict(held: readonly boolean[]): boolean {
+    if (!this.#isDecided(held)) throw new Error("Too few Redis servers confirmed the lock.");
+    return this.#majority.has(held, Boolean);
   }
 
   /** Releases each grant of a lost vote, also one that is still on its way. */
@@ -113,44 +143,6 @@ class QuorumStore implements Store {
       asked[index]?.then(({ granted }) => granted && store.settle(hold, freeing(hold.keys))).catch(() => {});
     }
   }
-
-  async #vote(asked: readonly Promise<boolean>[]): Promise<boolean> {
-    const votes = await this.#gather(asked, (sofar) => this.#isMajority(sofar, Boolean) || this.#isLost(sofar));
-    if (this.#isMajority(votes, Boolean)) return true;
-    if (this.#isLost(votes)) return false;
-    throw new Error("Too few Redis servers confirmed the lease.");
-  }
-
-  /**
-   * Collects answers until they decide the matter, all are in, or `stragglerMs` has passed since a
-   * majority answered. Rejects as soon as no majority can answer.
-   */
-  #gather<T>(asked: readonly Promise<T>[], decided: (answers: readonly T[]) => boolean, stragglerMs?: number): Promise<T[]> {
-    return new Promise((resolve, reject) => {
-      const answers: T[] = [];
-      const errors: unknown[] = [];
-      let timer: NodeJS.Timeout | undefined;
-      let done = false;
-      const finish = (): void => {
-        done = true;
-        clearTimeout(timer);
-        resolve([...answers]);
-      };
-      const tally = (): void => {
-        if (done) return;
-        if (errors.length > asked.length - this.#majority) {
-          reject(new AggregateError(errors, "No majority of the Redis servers answered."));
-        } else if (decided(answers) || answers.length + errors.length === asked.length) {
-          finish();
-        } else if (stragglerMs !== undefined && answers.length >= this.#majority) {
-          timer ??= setTimeout(finish, stragglerMs);
-        }
-      };
-      for (const answer of asked) {
-        void answer.then((value) => answers.push(value), (error: unknown) => errors.push(error)).then(tally);
-      }
-    });
-  }
 }
 
 /** A store that holds a lock when a majority of independent Redis servers grant it. */
@@ -159,7 +151,9 @@ export function quorumStore(stores: readonly Store[]): Store {
     throw new TypeError("quorumStore: pass an array of stores, each made by redisStore(client).");
   }
   if (stores.length < 3 || new Set(stores).size < stores.length) {
-    throw new TypeError("quorumStore: it takes at least 3 different stores, so that a majority outlives one.");
+    throw new TypeError(
+      "quorumStore: it takes at least 3 different stores, so that a majority outlives one.",
+    );
   }
   return new QuorumStore([...stores]);
 }

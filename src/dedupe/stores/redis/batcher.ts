@@ -5,7 +5,7 @@ import { type Operation, plainOperation, type Reply, refusalIn } from "./operati
 interface Pending {
   readonly operation: Operation;
   resolve(reply: Reply): void;
-  reject(error: unknown): void;
+  reject(error: Error): void;
 }
 
 interface Batch {
@@ -39,7 +39,8 @@ export class Batcher {
   run(operation: Operation): Promise<Reply> {
     return new Promise((resolve, reject) => {
       const slot = this.#slotOf(operation);
-      if (this.#breakerOf(slot).silent) reject(new Error("Redis is not answering."));
+      const { outage } = this.#breakerOf(slot);
+      if (outage) reject(outage);
       else this.#add(slot, { operation, resolve, reject });
     });
   }
@@ -49,7 +50,12 @@ export class Batcher {
     this.#add(this.#slotOf(operation), { operation, resolve: ignore, reject: ignore });
   }
 
-  /** Ends all probing. */
+  /** Whether the key's server is worth sending anything to. */
+  reaches(key: string): boolean {
+    return !this.#link.ended() && !this.#breakerOf(this.#link.slotOf(key)).outage;
+  }
+
+  /** Forgets every outage, which ends all probing. */
   reset(): void {
     for (const breaker of this.#breakers.values()) breaker.answered();
   }
@@ -60,14 +66,20 @@ export class Batcher {
 
   #breakerOf(slot: number): Breaker {
     const server = this.#link.serverOf(slot);
-    const breaker = this.#breakers.get(server) ?? new Breaker();
-    this.#breakers.set(server, breaker);
+    let breaker = this.#breakers.get(server);
+    if (!breaker) {
+      breaker = new Breaker();
+      this.#breakers.set(server, breaker);
+    }
     return breaker;
   }
 
   #add(slot: number, pending: Pending): void {
-    const batch = this.#filling.get(slot) ?? { slot, pending: [], keys: [], args: [], chars: 0 };
-    this.#filling.set(slot, batch);
+    let batch = this.#filling.get(slot);
+    if (!batch) {
+      batch = { slot, pending: [], keys: [], args: [], chars: 0 };
+      this.#filling.set(slot, batch);
+    }
     batch.pending.push(pending);
     batch.keys.push(...pending.operation.keys);
     for (const arg of pending.operation.args) {
@@ -96,34 +108,45 @@ export class Batcher {
       (replies) => {
         for (const [index, item] of pending.entries()) this.#deliver(item, replies[index] as Reply);
       },
-      (error: unknown) => {
+      (error: Error) => {
         undoAll();
         for (const { reject } of pending) reject(error);
-        breaker.unanswered(sentAt, () => this.#probe(breaker, keys[0] ?? ""));
+        breaker.unanswered(sentAt, error, () => this.#probe(breaker, keys[0] ?? ""));
       },
     );
   }
 
   #deliver({ operation, resolve, reject }: Pending, reply: Reply): void {
     const refusal = refusalIn(reply);
-    if (refusal === undefined) return resolve(reply);
+    if (refusal === undefined) {
+      resolve(reply);
+      return;
+    }
     // Lua has no rollback, so a refused operation may have done part of its work.
     if (operation.undo) this.post(operation.undo());
-    this.#link.suspect(refusal);
-    reject(new Error(refusal));
+    const error = new Error(refusal);
+    reject(error);
+    this.#link.suspect(error);
   }
 
-  #probe(breaker: Breaker, key: string): Promise<unknown> {
+  async #probe(breaker: Breaker, key: string): Promise<void> {
+    // A closed client refuses at once, and has nothing to recover from.
+    if (this.#link.ended()) return this.reset();
     this.#link.suspect();
     const { keys, args } = plainOperation("read", [key]);
-    return this.#exchange(breaker, keys, args, ignore);
+    await this.#exchange(breaker, keys, args, ignore);
   }
 
   /**
    * One script call under the deadline. ioredis cannot cancel a command, and may run it much later
    * and out of order, so `onLateReply` gets a second chance to take it back.
    */
-  #exchange(breaker: Breaker, keys: readonly string[], args: readonly string[], onLateReply: () => void): Promise<Reply[]> {
+  #exchange(
+    breaker: Breaker,
+    keys: readonly string[],
+    args: readonly string[],
+    onLateReply: () => void,
+  ): Promise<Reply[]> {
     return new Promise((resolve, reject) => {
       let late = false;
       const giveUp = (): void => {
@@ -131,7 +154,8 @@ export class Batcher {
         reject(new Error(`Redis did not answer within ${this.#timeoutMs} ms.`));
       };
       // After a pause of this process, timers fire before sockets are read: look at them once more.
-      const timer = setTimeout(() => setImmediate(giveUp), this.#timeoutMs).unref();
+      // This one keeps the process alive, since ioredis drops some commands unanswered when it is closed.
+      const timer = setTimeout(() => setImmediate(giveUp), this.#timeoutMs);
       this.#link.run(keys, args).then(
         (replies) => {
           clearTimeout(timer);
@@ -142,7 +166,8 @@ export class Batcher {
         (error: Error) => {
           clearTimeout(timer);
           if (error.name === "ReplyError") breaker.answered();
-          reject(error);
+          // ioredis's own error carries the command, stored results included, and would take them into a log.
+          reject(new Error(error.message));
         },
       );
     });

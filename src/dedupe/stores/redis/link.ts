@@ -15,12 +15,11 @@ export interface Link {
   slotOf(key: string): number;
   /** Names the server that has the slot now. */
   serverOf(slot: number): string;
-  /** Called while a server is silent, or with the text of a refusal: its role may have moved. */
-  suspect(refusal?: string): void;
+  /** Called while a server is silent, or with its refusal of an operation: its role may have moved. */
+  suspect(refusal?: Error): void;
+  /** Whether the client is closed, and will not reconnect by itself. */
+  ended(): boolean;
 }
-
-/** For a client that talks to one master. */
-export const UNSHARDED = { slotOf: (): number => 0, serverOf: (): string => "" } as const;
 
 function scriptRunner(client: Client): Link["run"] {
   const sha = hash("sha1", SCRIPT);
@@ -31,34 +30,31 @@ function scriptRunner(client: Client): Link["run"] {
     }) as Promise<Reply[]>;
 }
 
-/** A second connection to the same place, whose errors reach the commands that meet them. */
-export function sideConnection(client: Client): Client {
-  const options = { lazyConnect: false, enableOfflineQueue: true, enableAutoPipelining: false };
-  const side = isCluster(client)
-    ? client.duplicate([], options)
-    : client.duplicate({ ...options, autoResubscribe: true, autoResendUnfulfilledCommands: false });
-  return side.on("error", () => {});
-}
-
 export function linkTo(client: Client): Link {
   const run = scriptRunner(client);
+  const ended = (): boolean => client.status === "end";
   if (isCluster(client)) {
     return {
       run,
+      ended,
       slotOf: (key) => calculateSlot((client.options.keyPrefix ?? "") + key),
       serverOf: (slot) => client.slots[slot]?.[0] ?? "",
       // A frozen master closes no connection, so ioredis has no reason of its own to look for its successor.
       suspect: (refusal) => {
-        if (refusal === undefined && client.status === "ready") client.refreshSlotsCache();
+        if (!refusal && client.status === "ready") client.refreshSlotsCache();
       },
     };
   }
   return {
     run,
-    ...UNSHARDED,
-    // ioredis stays on a demoted master, and asks the sentinels again only when it reconnects.
+    ended,
+    slotOf: () => 0,
+    serverOf: () => "",
+    // ioredis stays on a demoted master until it reconnects. It cannot apply `reconnectOnError`
+    // itself, since a refusal comes inside a successful reply.
     suspect: (refusal) => {
-      if (client.options.sentinels && client.status === "ready" && refusal?.includes("READONLY")) client.disconnect(true);
+      if (!refusal?.message.includes("READONLY") || client.status !== "ready") return;
+      if (client.options.sentinels || client.options.reconnectOnError?.(refusal)) client.disconnect(true);
     },
   };
 }

@@ -1,4 +1,12 @@
-import { type Acquisition, GRANTED, type Hold, type Keeping, type KeyRecord, type Records, type TimedRecord } from "../store.js";
+import {
+  type Acquisition,
+  GRANTED,
+  type Hold,
+  type Keeping,
+  type KeyRecord,
+  type Records,
+  type TimedRecord,
+} from "../store.js";
 
 // The client's half of the protocol that heads script.ts.
 
@@ -15,13 +23,22 @@ export interface Operation {
 
 const idOf = ({ owner, fingerprint }: Hold): string => `|${owner}|${fingerprint}`;
 
-export function leaseOperation(name: "acquire" | "queue" | "renew", keys: readonly string[], hold: Hold): Operation {
+export function leaseOperation(
+  name: "acquire" | "queue" | "renew",
+  keys: readonly string[],
+  hold: Hold,
+): Operation {
   return { keys, args: [name, String(keys.length), idOf(hold), String(hold.leaseMs)] };
 }
 
-export function settleOperation(keys: readonly string[], hold: Hold, keepings: readonly Keeping[]): Operation {
+export function settleOperation(
+  keys: readonly string[],
+  hold: Hold,
+  keepings: readonly Keeping[],
+): Operation {
   const args = ["settle", String(keys.length), idOf(hold)];
-  for (const { ttlMs, result } of keepings) args.push(String(ttlMs), result === undefined ? "" : `|${result}`);
+  for (const { ttlMs, result } of keepings)
+    args.push(String(Math.ceil(ttlMs)), result === undefined ? "" : `|${result}`);
   return { keys, args };
 }
 
@@ -31,7 +48,7 @@ export function plainOperation(name: "read" | "forget", keys: readonly string[])
 
 /** The text of the error with which Redis refused an operation, if it did. */
 export function refusalIn(reply: Reply): string | undefined {
-  return typeof reply === "string" && Number.isNaN(Number(reply)) ? reply : undefined;
+  return typeof reply === "string" && reply !== "0" && reply !== "1" ? reply : undefined;
 }
 
 function decodeRecord(text: string): KeyRecord | undefined {
@@ -51,7 +68,9 @@ export function decodeHeld(reply: Reply): boolean {
 }
 
 export function decodeAcquisition(reply: Reply): Acquisition {
-  return typeof reply === "object" ? { granted: false, records: reply.map((text) => decodeRecord(String(text))) } : GRANTED;
+  return typeof reply === "object"
+    ? { granted: false, records: reply.map((text) => decodeRecord(String(text))) }
+    : GRANTED;
 }
 
 export function decodeRead(reply: Reply): Records<TimedRecord> {

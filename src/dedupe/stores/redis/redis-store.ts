@@ -12,7 +12,7 @@ import {
 } from "../store.js";
 import { auditOnConnect } from "./audit.js";
 import { Batcher } from "./batcher.js";
-import { type Client, linkTo, sideConnection } from "./link.js";
+import { type Client, linkTo } from "./link.js";
 import {
   decodeAcquisition,
   decodeHeld,
@@ -23,6 +23,7 @@ import {
   settleOperation,
 } from "./operations.js";
 import { replicatedLink } from "./replication.js";
+import { SideConnection } from "./side-connection.js";
 import { Subscriber } from "./subscriber.js";
 
 /** An ioredis `Redis` or `Cluster`, told by its shape so that it may come from your own copy of ioredis. */
@@ -45,31 +46,35 @@ class RedisStore implements Store {
   readonly outlivesProcess = true;
   readonly #client: Client;
   readonly #prefix: string;
-  readonly #timeoutMs: number;
   readonly #minReplicas: number;
   readonly #batcher: Batcher;
   readonly #subscriber: Subscriber;
-  #replicated: { readonly connection: Client; readonly batcher: Batcher } | undefined;
+  readonly #replicated: SideConnection<Batcher>;
   #users = 0;
 
   constructor(client: Client, { prefix = "dedupe", timeoutMs = 1000, minReplicas = 0 }: RedisStoreOptions) {
     this.#client = client;
     this.#prefix = `${prefix}:v1:`;
-    this.#timeoutMs = timeoutMs;
     this.#minReplicas = minReplicas;
     this.#batcher = new Batcher(linkTo(client), timeoutMs);
     this.#subscriber = new Subscriber(client);
+    // WAIT gets half of the deadline, so that too few replicas are told from a silent master.
+    this.#replicated = new SideConnection(
+      client,
+      (side) => new Batcher(replicatedLink(side, minReplicas, Math.ceil(timeoutMs / 2)), timeoutMs),
+    );
   }
 
   open(warn: Warn): () => void {
     const stopAuditing = auditOnConnect(this.#client, this.#minReplicas, warn);
     // Our own connections must not keep a process alive whose owner has closed the client.
     const closeOwn = (): void => this.#closeOwnConnections();
-    this.#client.on("end", closeOwn);
+    const reconnected = (): void => this.#batcher.reset();
+    this.#client.on("end", closeOwn).on("ready", reconnected);
     this.#users++;
     return () => {
       stopAuditing();
-      this.#client.off("end", closeOwn);
+      this.#client.off("end", closeOwn).off("ready", reconnected);
       if (--this.#users === 0) closeOwn();
     };
   }
@@ -107,7 +112,9 @@ class RedisStore implements Store {
   }
 
   watch(keys: KeySet, digest: string, listener: () => void): () => void {
-    return this.#subscriber.watch(this.#prefixOf(keys) + digest, listener);
+    const key = this.#prefixOf(keys) + digest;
+    // A quorum carries on without this server, where subscriptions would pile up for as long as it is silent.
+    return this.#batcher.reaches(key) ? this.#subscriber.watch(key, listener) : () => {};
   }
 
   #prefixOf(keys: KeySet): string {
@@ -120,21 +127,14 @@ class RedisStore implements Store {
   }
 
   async #confirmOnReplicas(keys: readonly string[], hold: Hold): Promise<void> {
-    if (!this.#replicated) {
-      const connection = sideConnection(this.#client);
-      const link = replicatedLink(connection, this.#minReplicas, Math.ceil(this.#timeoutMs / 2));
-      this.#replicated = { connection, batcher: new Batcher(link, this.#timeoutMs) };
-    }
-    const held = decodeHeld(await this.#replicated.batcher.run(leaseOperation("renew", keys, hold)));
+    const held = decodeHeld(await this.#replicated.get().run(leaseOperation("renew", keys, hold)));
     if (!held) throw new Error("The lock was gone before replicas confirmed it.");
   }
 
   #closeOwnConnections(): void {
     this.#batcher.reset();
     this.#subscriber.close();
-    this.#replicated?.batcher.reset();
-    this.#replicated?.connection.disconnect();
-    this.#replicated = undefined;
+    this.#replicated.close();
   }
 }
 
@@ -144,12 +144,17 @@ export function redisStore(client: RedisClient, options: RedisStoreOptions = {})
     throw new TypeError("redisStore: the client must be an ioredis Redis or Cluster.");
   }
   checkOptions("redisStore", options, {
-    prefix: ["a string with no braces, and not empty", (value) => typeof value === "string" && /^[^{}]+$/.test(value)],
+    prefix: [
+      "a string with no braces, and not empty",
+      (value) => typeof value === "string" && /^[^{}]+$/.test(value),
+    ],
     timeoutMs: integer(1),
     minReplicas: integer(0),
   });
   if (client.isCluster && options.minReplicas) {
-    throw new TypeError("redisStore: minReplicas cannot be honoured on Cluster, where WAIT goes to any node. Use the ledger.");
+    throw new TypeError(
+      "redisStore: minReplicas cannot be honoured on Cluster, where WAIT goes to any node. Use the ledger.",
+    );
   }
   return new RedisStore(client as Client, options);
 }

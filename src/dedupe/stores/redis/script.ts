@@ -18,8 +18,9 @@
 export const SCRIPT: string = `
 local call, sub, KEYS, ARGV = redis.call, string.sub, KEYS, ARGV
 
--- One read serves the whole batch, and each write keeps it current.
-local records, found = {}, call('MGET', unpack(KEYS))
+-- One read serves the whole batch, and each write keeps it current. unpack fails near 8,000
+-- values; a batch has at most 511 keys and those of one more call.
+local records, found = {}, KEYS[1] and call('MGET', unpack(KEYS))
 for i = 1, #KEYS do records[KEYS[i]] = found[i] end
 
 -- Keys with waiters that this batch has ended and not taken again.
