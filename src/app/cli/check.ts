@@ -1,0 +1,109 @@
+// `graphql-dedupe check`: the library's start-up checks on SDL files, and each field's rule.
+import {
+  buildSchema,
+  coerceInputValue,
+  type DirectiveNode,
+  type GraphQLArgument,
+  type GraphQLSchema,
+  isObjectType,
+  valueFromASTUntyped,
+} from "graphql";
+import { createDedupe, memoryStore } from "../../dedupe/index.js";
+import { duration, type Report, table } from "./output.js";
+import { loadSchema, type Notice } from "./sdl.js";
+
+/** The directive's arguments, with the defaults that its definition gives. The others are null. */
+interface Values {
+  readonly keys: readonly string[] | null;
+  readonly ttlMs: number;
+  readonly permanent: boolean;
+  readonly onDuplicate: string;
+  readonly scope: string | null;
+  readonly match: string;
+  readonly onOutage: string;
+}
+
+interface FieldRule {
+  readonly field: string;
+  readonly arguments: Values;
+  readonly rule: string;
+}
+
+function valuesOf(use: DirectiveNode, definitions: readonly GraphQLArgument[]): Values {
+  const values = definitions.map(({ name, type, defaultValue = null }) => {
+    const written = use.arguments?.find((argument) => argument.name.value === name);
+    return [name, written ? coerceInputValue(valueFromASTUntyped(written.value), type) : defaultValue];
+  });
+  return Object.fromEntries(values);
+}
+
+function rulesOf(guarded: GraphQLSchema, typeDefs: string): FieldRule[] {
+  const definitions = buildSchema(typeDefs).getDirective("dedupe")?.args ?? [];
+  const types = Object.values(guarded.getTypeMap()).filter(isObjectType);
+  return types.flatMap((type) =>
+    Object.values(type.getFields()).flatMap(({ name, astNode, description }) => {
+      const use = astNode?.directives?.find((directive) => directive.name.value === "dedupe");
+      if (!use) return [];
+      // `apply` has put the rule after the field's own description.
+      const rule = description?.slice(astNode?.description?.value.length).trim() ?? "";
+      return { field: `${type.name}.${name}`, arguments: valuesOf(use, definitions), rule };
+    }),
+  );
+}
+
+function rowOf({ field, arguments: values }: FieldRule): string[] {
+  return [
+    field,
+    values.keys ? values.keys.join(" | ") || "(the field)" : "(the request)",
+    values.permanent ? "permanent" : duration(values.ttlMs),
+    values.scope ?? (values.keys ? "GLOBAL" : "CALLER"),
+    values.match,
+    values.onDuplicate,
+    values.onOutage,
+  ];
+}
+
+function rulesAsText(fields: readonly FieldRule[]): string[] {
+  if (fields.length === 0) return ["No field carries @dedupe."];
+  return [
+    table(["Field", "Keys", "Window", "Scope", "Match", "On duplicate", "On outage"], fields.map(rowOf)),
+    ...fields.map(
+      ({ field, rule }) => `${field}\n${rule.replace(/(.{1,100}|\S+)(?: |$)/g, "  $1\n").trimEnd()}`,
+    ),
+  ];
+}
+
+export async function check(paths: readonly string[]): Promise<Report> {
+  const warnings: Notice[] = [];
+  const mistakes: string[] = [];
+  let fields: FieldRule[] = [];
+  const dedupe = createDedupe({
+    store: memoryStore(),
+    // SDL cannot tell which options its server passes, or which store.
+    caller: () => "check",
+    onEvent(event) {
+      if (event.type !== "warning" || event.code === "PERMANENT_IN_MEMORY") return;
+      warnings.push({ code: event.code, message: event.message });
+    },
+  });
+  try {
+    const loaded = loadSchema(paths);
+    warnings.push(...loaded.warnings);
+    mistakes.push(...loaded.mistakes);
+    fields = rulesOf(dedupe.apply(loaded.schema), dedupe.typeDefs);
+  } catch (error) {
+    // `apply` lists its mistakes under one heading.
+    const { message } = error as Error;
+    mistakes.push(...(message.startsWith("@dedupe:") ? message.split("\n- ").slice(1) : [message]));
+  } finally {
+    await dedupe.close();
+  }
+
+  const failed = mistakes.length > 0;
+  const notices = [
+    ...warnings.map(({ code, message }) => `Warning (${code}): ${message}`),
+    ...mistakes.map((mistake) => `Mistake: ${mistake}`),
+  ];
+  const text = [...(failed ? [] : rulesAsText(fields)), notices.join("\n")].filter(Boolean).join("\n\n");
+  return { json: { fields, warnings, mistakes }, text, failed };
+}
