@@ -44,8 +44,8 @@ function parseRedisUrl(text: string): RedisAddress {
 export function parseRedisUrls(text: string): RedisAddress[] | undefined {
   try {
     return text
-      .split(/\s*,\s*(?=rediss?:\/\/|$)/i)
-      .filter(Boolean)
+      .replace(/\s*,$/, "")
+      .split(/\s*,\s*(?=rediss?:\/\/)/i)
       .map(parseRedisUrl);
   } catch {
     return undefined;

@@ -40,7 +40,8 @@ function sentinelClient(nodes: { host: string; port: number }[], first: RedisAdd
     password,
     sentinelUsername: username,
     sentinelPassword: password,
-    tls,
+    // Without the first sentinel's server name, which the other servers' certificates need not have.
+    tls: tls && {},
     sentinelTLS: tls && {},
     enableTLSForSentinelMode: tls !== undefined,
   });

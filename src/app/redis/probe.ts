@@ -78,7 +78,8 @@ async function probeServer(address: RedisAddress, settings: Settings): Promise<v
   );
   if (master === null)
     throw new Error(`${at} watches no master called "${name}". Check REDIS_SENTINEL_NAME.`);
-  if (master) await ask({ ...address, host: master[0], port: Number(master[1]) }, "HELLO");
+  if (master)
+    await ask({ ...address, host: master[0], port: Number(master[1]), tls: address.tls && {} }, "HELLO");
 }
 
 /** Throws if a server that answers shows the settings to be wrong. Left to ioredis, that would look like an outage. */
