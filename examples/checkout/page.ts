@@ -74,15 +74,15 @@ async function placeOrder(): Promise<void> {
   // The key now stands for this cart: the server would refuse it with any other.
   cart.disabled = true;
   const variables = { input: { userId: USER_ID, items: itemsInCart() }, idempotencyKey };
-  const status = await client.mutate({ mutation: PLACE_ORDER, variables }).then(
-    ({ data }) =>
-      `Thank you. Order ${data?.createOrder.id} comes to ${dollars(data?.createOrder.totalCents ?? 0)}.`,
-    (error: Error) => `Not confirmed (${error.message}). It is safe to press “Place order” again.`,
-  );
+  const { data, error } = await client.mutate({ mutation: PLACE_ORDER, variables, errorPolicy: "all" });
+  const order = data?.createOrder;
   // A slow answer may belong to a form that the visitor has left.
   if (variables.idempotencyKey === idempotencyKey) {
-    byId("status").textContent = status;
-    byId("again").hidden = false;
+    byId("status").textContent = order
+      ? `Thank you. Order ${order.id} comes to ${dollars(order.totalCents)}.`
+      : `Not confirmed (${error?.message}). It is safe to press “Place order” again.`;
+    // Until this order is confirmed, a new key could order it twice.
+    if (order) byId("again").hidden = false;
   }
   await showOrderCount();
 }

@@ -77,6 +77,27 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     expect(await newOrders()).toBe(1);
   });
 
+  test("when no answer ever comes, the form keeps its key, and another click finds the order", async () => {
+    const { page, place, outcomes, newOrders } = await visit();
+    await page.route(apiUrl, async (route) => {
+      if (!route.request().postData()?.includes("PlaceOrder")) return route.continue();
+      await route.fetch();
+      await route.abort("connectionreset");
+    });
+    await page.clock.install();
+    await place.click();
+    await until(async () => {
+      await page.clock.fastForward(10_000);
+      return page.getByText("Not confirmed").isVisible();
+    });
+    expect(await page.getByRole("button", { name: "Order again" }).isVisible()).toBe(false);
+
+    await page.unrouteAll();
+    await place.click();
+    expect(await outcomes(7)).toEqual([...Array(6).fill("lost"), "replayed"]);
+    expect(await newOrders()).toBe(1);
+  });
+
   test("“Order again” makes two orders of the same cart", async () => {
     const { page, place, outcomes, newOrders } = await visit();
     await place.click();

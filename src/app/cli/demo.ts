@@ -27,7 +27,9 @@ const USERS = "{ page: users(first: 500) { totalCount nodes { id age sex } } }";
 const ORDERS = "query ($userId: ID) { page: orders(userId: $userId, first: 1) { totalCount } }";
 const CREATE_USER =
   "mutation ($name: String!, $age: Int!, $sex: Sex!) { createUser(name: $name, age: $age, sex: $sex) { id } }";
-const CREATE_ORDER = "mutation ($input: CreateOrderInput!) { createOrder(input: $input) { id } }";
+/** With a key, since a long race outlasts the window of a call that has none. */
+const CREATE_ORDER =
+  "mutation ($input: CreateOrderInput!, $run: String) { createOrder(input: $input, idempotencyKey: $run) { id } }";
 
 async function read<Node>(target: Target, operation: Operation): Promise<Page<Node>> {
   const [url] = target.endpoints;
@@ -50,7 +52,7 @@ function freePair(users: readonly User[]): Omit<User, "id"> {
 }
 
 export async function demonstrate(target: Target, count: number): Promise<Race[]> {
-  const run = randomBytes(4).toString("hex");
+  const run = randomBytes(6).toString("hex");
 
   const before = await read<User>(target, { query: USERS });
   const user = { name: `Racer ${run}`, ...freePair(before.nodes) };
@@ -62,8 +64,8 @@ export async function demonstrate(target: Target, count: number): Promise<Race[]
   if (!buyer) return [userRace];
   const countOrders = async (): Promise<number> =>
     (await read(target, { query: ORDERS, variables: { userId: buyer.id } })).totalCount;
-  const input = { userId: buyer.id, items: [{ sku: `race-${run}`, quantity: 1, unitPriceCents: 1999 }] };
+  const input = { userId: buyer.id, items: [{ sku: "race", quantity: 1, unitPriceCents: 1999 }] };
   const ordersBefore = await countOrders();
-  const orders = await fire(target, { query: CREATE_ORDER, variables: { input } }, count);
+  const orders = await fire(target, { query: CREATE_ORDER, variables: { input, run } }, count);
   return [userRace, { name: "createOrder", ...orders, rowsWritten: (await countOrders()) - ordersBefore }];
 }

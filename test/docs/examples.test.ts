@@ -1,0 +1,33 @@
+// Runs the manual's code. A section's js and ts blocks are one module; its graphql blocks are that module's `sdl`.
+import { parse } from "graphql";
+import { afterEach, expect, test, vi } from "vitest";
+import { missing, type Program } from "../support/programs.js";
+import { exampleOf } from "./example.js";
+import { codeOf, SECTIONS } from "./markdown.js";
+import { recipes } from "./recipes.js";
+import { reference } from "./reference.js";
+
+const CASES = { ...reference, ...recipes };
+
+afterEach(() => void vi.unstubAllEnvs());
+
+for (const section of SECTIONS.filter(({ id }) => id in CASES)) {
+  const code = codeOf(section, "js", "ts").join();
+  const needs = (["redis", "postgres"] satisfies Program[]).filter((program) => code.includes(program));
+  test.skipIf(missing(...needs))(`${section.id} does what it says`, () =>
+    CASES[section.id](exampleOf(section)),
+  );
+}
+
+test("every section with code has a case, and every case a section", () => {
+  const withCode = SECTIONS.filter((section) => codeOf(section, "js", "ts").length > 0);
+  expect(withCode.map(({ id }) => id).filter((id) => !(id in CASES))).toEqual([]);
+  expect(SECTIONS.map(({ id }) => id)).toEqual(expect.arrayContaining(Object.keys(CASES)));
+});
+
+test("every GraphQL and JSON block parses", () => {
+  for (const section of SECTIONS) {
+    for (const code of codeOf(section, "graphql")) expect(() => parse(code), section.id).not.toThrow();
+    for (const code of codeOf(section, "json")) expect(() => JSON.parse(code), section.id).not.toThrow();
+  }
+});

@@ -1,0 +1,46 @@
+// The manual's pages, cut into sections at their headings.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { ROOT } from "../cli/run.js";
+
+export interface Section {
+  /** "docs/recipes.md#sign-up", with the anchor that GitHub makes. */
+  id: string;
+  page: string;
+  prose: string;
+  blocks: { language: string; code: string }[];
+}
+
+const FENCE_OR_HEADING = /^```(\w*)\n(.*?)^```$|^#+ ([^\n]*)/gms;
+
+function sectionsOf(page: string): Section[] {
+  const text = readFileSync(join(ROOT, page), "utf8").replaceAll("\r\n", "\n");
+  let section: Section = { id: page, page, prose: "", blocks: [] };
+  const sections = [section];
+  let end = 0;
+  for (const { 0: whole, 1: language, 2: code, 3: heading, index } of text.matchAll(FENCE_OR_HEADING)) {
+    section.prose += text.slice(end, index);
+    end = index + whole.length;
+    if (heading === undefined) {
+      section.blocks.push({ language, code });
+    } else {
+      const anchor = heading
+        .toLowerCase()
+        .replace(/[^\p{L}\p{N} _-]/gu, "")
+        .replaceAll(" ", "-");
+      section = { id: `${page}#${anchor}`, page, prose: "", blocks: [] };
+      sections.push(section);
+    }
+  }
+  section.prose += text.slice(end);
+  return sections;
+}
+
+export const SECTIONS: Section[] = [".", "docs"]
+  .flatMap((folder) => readdirSync(join(ROOT, folder)).map((name) => join(folder, name)))
+  .filter((path) => path.endsWith(".md"))
+  .flatMap(sectionsOf);
+
+export function codeOf({ blocks }: Section, ...languages: string[]): string[] {
+  return blocks.filter(({ language }) => languages.includes(language)).map(({ code }) => code);
+}

@@ -1,0 +1,109 @@
+// What the examples on the reference pages promise.
+import { generateDrizzleJson, generateMigration } from "drizzle-kit/api";
+import { drizzle } from "drizzle-orm/node-postgres";
+import { integer, pgTable, serial, text } from "drizzle-orm/pg-core";
+import { expect, onTestFinished, vi } from "vitest";
+import { postgresDedupeClaims, sqliteDedupeClaims } from "../../dist/dedupe/drizzle.js";
+import { memoryStore } from "../../dist/dedupe/index.js";
+import { startPostgres } from "../support/postgres.js";
+import { startRedis } from "../support/redis.js";
+import { type Cases, callerOf, database, newDedupe, serve } from "./example.js";
+
+const SUBSCRIBE_SDL = 'type Mutation { subscribe(email: String!): Boolean @dedupe(keys: ["email"]) }';
+const SUBSCRIBE = 'subscribe(email: "ada@example.com")';
+const ORDER_SDL = `
+  input OrderInput { sku: String, quantity: Int }
+  type Order { id: ID }
+  type Mutation { createOrder(input: OrderInput!): Order @dedupe(onDuplicate: REPLAY) }`;
+const ORDER = 'createOrder(input: { sku: "tea", quantity: 1 }) { id }';
+
+const subscribe = () => true;
+
+async function expectSecondRefused(call, first = SUBSCRIBE, second = first) {
+  expect([true, "1"]).toContain(await call(first));
+  expect(await call(second)).toBe("DUPLICATE");
+}
+
+export const reference: Cases = {
+  async "docs/directive.md#the-dedupe-directive"({ sdl }) {
+    const user = (name: string) => `createUser(name: "${name}", age: 36, sex: "f")`;
+    await expectSecondRefused(serve(sdl, { createUser: () => 1 }), user("Ada"), user("Bo"));
+  },
+
+  async "docs/directive.md#idempotency-keys"({ sdl }) {
+    let payments = 0;
+    const call = serve(sdl, { pay: () => ++payments });
+    const pay = (key: string) => call(`pay(cents: 5, key: "${key}")`);
+    expect([await pay("a"), await pay("a"), await pay("b")]).toEqual(["1", "1", "2"]);
+  },
+
+  async "docs/directive.md#groups"({ sdl }) {
+    const call = serve(sdl, { signUp: () => 1, importUsers: () => 2 });
+    await expectSecondRefused(call, 'signUp(input: { email: "a" })', 'importUsers(users: [{ email: "a" }])');
+  },
+
+  async "docs/library.md#set-up"({ run }) {
+    const server = await startRedis();
+    vi.stubEnv("REDIS_URL", server.url);
+    const { schema, dedupe, redis } = await run({ resolvers: { Mutation: { subscribe } } });
+    onTestFinished(() => dedupe.close().then(() => redis.disconnect()));
+    await redis.ping();
+    await expectSecondRefused(callerOf(schema));
+    expect(await server.call("DBSIZE")).toBe(1);
+  },
+
+  async "docs/library.md#code-first-schemas"({ run }) {
+    await expectSecondRefused(callerOf((await run({ dedupe: newDedupe() })).schema));
+  },
+
+  async "docs/library.md#the-ledger"({ run }) {
+    const { db, orders } = await database();
+    for (const store of [memoryStore(), memoryStore()]) {
+      const { createOrder, dedupe, ...exported } = await run({ db, orders, store });
+      expect(exported.sqliteDedupeClaims).toBe(sqliteDedupeClaims);
+      expect(await serve(ORDER_SDL, { createOrder }, dedupe)(ORDER)).toEqual({ id: "1" });
+      await dedupe.close();
+    }
+  },
+
+  async "docs/library.md#on-postgresql"({ run }) {
+    const orders = pgTable("orders", { id: serial().primaryKey(), sku: text(), quantity: integer() });
+    const db = drizzle(await (await startPostgres()).createDatabase());
+    onTestFinished(() => db.$client.end());
+    const tables = generateDrizzleJson({ orders, postgresDedupeClaims });
+    for (const statement of await generateMigration(generateDrizzleJson({}), tables))
+      await db.execute(statement);
+    const { createOrder, ledger } = await run({ db, orders });
+    for (const dedupe of [newDedupe({ ledger }), newDedupe({ ledger })]) {
+      expect(await serve(ORDER_SDL, { createOrder }, dedupe)(ORDER)).toEqual({ id: "1" });
+    }
+  },
+
+  async "docs/library.md#stored-results"({ run }) {
+    class Order {
+      constructor(readonly id: string) {}
+    }
+    const call = serve(ORDER_SDL, { createOrder: () => new Order("7") }, newDedupe(await run()));
+    const context = { loadOrder: async (id: string) => new Order(`${id}, loaded`) };
+    expect([await call(ORDER, context), await call(ORDER, context)]).toEqual([
+      { id: "7" },
+      { id: "7, loaded" },
+    ]);
+  },
+
+  async "docs/library.md#inspect-remember-and-forget"({ run }) {
+    const dedupe = newDedupe();
+    const call = serve(SUBSCRIBE_SDL, { subscribe }, dedupe);
+    const kept = { kind: "listed", key: ["email"], state: "kept", heldIn: ["store"] };
+    expect({ ...(await run({ dedupe })) }).toMatchObject({ statuses: [kept], freed: [kept] });
+    expect(await call(SUBSCRIBE)).toBe(true);
+  },
+
+  async "docs/library.md#events"({ run }) {
+    const log = { info: vi.fn() };
+    await expectSecondRefused(serve(SUBSCRIBE_SDL, { subscribe }, newDedupe(await run({ log }))));
+    expect(log.info.mock.calls).toEqual([
+      [{ field: "Mutation.subscribe", code: "DUPLICATE", key: ["email"] }],
+    ]);
+  },
+};

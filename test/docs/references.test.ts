@@ -1,0 +1,59 @@
+// What the manual points to exists, and what the product offers is in the manual.
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { buildSchema } from "graphql";
+import { expect, test } from "vitest";
+import { scripts } from "../../package.json";
+import { ROOT, run } from "../cli/run.js";
+import { SECTIONS } from "./markdown.js";
+
+const read = (path: string): string => readFileSync(join(ROOT, path), "utf8");
+const captured = (text: string, pattern: RegExp): string[] =>
+  [...text.matchAll(pattern)].map(([, found]) => found);
+
+function expectListed(page: string, names: string[]): void {
+  expect(names).not.toEqual([]);
+  expect(names.filter((name) => !new RegExp(`\`(-\\w, )?${name}\\b`).test(read(page)))).toEqual([]);
+}
+
+test("every relative link leads to a file, and to a heading in it", () => {
+  const ids = SECTIONS.map(({ id }) => id);
+  const broken = SECTIONS.flatMap(({ page, prose }) =>
+    captured(prose, /\]\((?!\w+:)([^)\s]+)\)/g)
+      .filter((link) => {
+        const [path, anchor] = link.split("#");
+        const target = path ? join(dirname(page), path) : page;
+        return anchor ? !ids.includes(`${target}#${anchor}`) : !existsSync(join(ROOT, target));
+      })
+      .map((link) => `${page}: ${link}`),
+  );
+  expect(broken).toEqual([]);
+});
+
+test("every npm script that the manual names exists", () => {
+  const pages = new Set(SECTIONS.map(({ page }) => page));
+  const named = [...pages].flatMap((page) => captured(read(page), /npm run (\w[\w:-]*\w)/g));
+  expect(named.filter((name) => !(name in scripts))).toEqual([]);
+});
+
+test("every argument of the directive is documented", () => {
+  const args = buildSchema(read("directive.graphql")).getDirective("dedupe")?.args ?? [];
+  expectListed(
+    "docs/directive.md",
+    args.map(({ name }) => name),
+  );
+});
+
+test("every option of createDedupe is documented", () => {
+  const [options] = captured(read("src/dedupe/types.ts"), /interface DedupeOptions(.*?)^}/gms);
+  expectListed("docs/library.md", captured(options, /^ {2}(\w+)\??:/gm));
+});
+
+test("every error and warning code is documented", () => {
+  const source = ["src/dedupe/rejections.ts", "src/dedupe/events.ts", "src/app/errors.ts"].map(read).join();
+  expectListed("docs/errors.md", captured(source, /"([A-Z_]{4,})"/g));
+});
+
+test.each(["check", "race", "inspect", "forget"])("every flag of %s is documented", async (command) => {
+  expectListed("docs/cli.md", captured((await run([command, "--help"])).stdout, /(--[\w-]+)/g));
+});
