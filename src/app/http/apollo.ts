@@ -9,9 +9,10 @@ import {
 } from "@apollo/server/plugin/disabled";
 import { ApolloServerPluginDrainHttpServer } from "@apollo/server/plugin/drainHttpServer";
 import { ApolloServerPluginLandingPageLocalDefault } from "@apollo/server/plugin/landingPage/default";
+import { InMemoryLRUCache } from "@apollo/utils.keyvaluecache";
 import { fastifyApolloHandler } from "@as-integrations/fastify";
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { GraphQLError, type GraphQLFormattedError } from "graphql";
+import { type DocumentNode, GraphQLError, type GraphQLFormattedError } from "graphql";
 import { type Context, ONE_CALLER } from "../context.js";
 import { DATABASE_UNAVAILABLE, INTERNAL_ERROR } from "../errors.js";
 import { admit, limitSelections, MAX_TOKENS } from "../graphql/limits.js";
@@ -24,6 +25,12 @@ export const REPLAYED_HEADER = "Idempotent-Replayed";
 
 /** How long a stop waits for open requests. Covers a full wait for a key and then for the database. */
 const DRAIN_MS = 20_000;
+
+/**
+ * A parsed document takes about a hundred times the memory of its text. Apollo's default would keep well
+ * over 100 MB of them for clients that write their values into the query.
+ */
+const CACHED_QUERY_CHARACTERS = 200_000;
 
 const LISTENER: GraphQLRequestListener<Context> = {
   async didResolveOperation({ schema, document, operation, request, contextValue }) {
@@ -82,6 +89,10 @@ export async function mountApollo(
     includeStacktraceInErrorResponses: false,
     stopOnTerminationSignals: false,
     persistedQueries: false,
+    documentStore: new InMemoryLRUCache<DocumentNode>({
+      maxSize: CACHED_QUERY_CHARACTERS,
+      sizeCalculation: ({ loc }) => loc?.end ?? 1,
+    }),
     parseOptions: { maxTokens: MAX_TOKENS },
     validationRules: [limitSelections],
     formatError: (formatted, thrown) => masked(formatted, thrown, app, log),
