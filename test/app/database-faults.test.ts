@@ -91,7 +91,7 @@ describe.skipIf(missing("postgres"))("PostgreSQL", () => {
     const server = await startServer({ DATABASE_URL });
     await server.graphql(CREATE_USER);
 
-    // One order is inside its transaction when the database goes.
+    // When the database goes, one connection is inside an order's transaction, and another is idle.
     const blocker = new pg.Client(DATABASE_URL).on("error", () => {});
     await blocker.connect();
     await blocker.query("begin; lock table orders");
@@ -99,6 +99,7 @@ describe.skipIf(missing("postgres"))("PostgreSQL", () => {
     await until(
       async () => (await query(DATABASE_URL, "select 1 from pg_locks where not granted")).length > 0,
     );
+    await server.graphql("{ users { totalCount } }");
     await query(DATABASE_URL, "select pg_terminate_backend(pid) from pg_locks where not granted");
     await postgres.stop();
 

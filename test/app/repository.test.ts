@@ -20,6 +20,15 @@ onEachDialect((newDatabase) => {
     return { ...database, url: env.DATABASE_URL };
   }
 
+  test("connections that open an empty database at the same moment migrate it once", async () => {
+    const { DATABASE_URL } = parseSettings(await newDatabase());
+    const opened = await Promise.all(
+      [1, 2, 3, 4].map(() => openDatabase(DATABASE_URL, pino({ level: "silent" }))),
+    );
+    expect(await Promise.all(opened.map(({ users }) => users.count()))).toEqual([0, 0, 0, 0]);
+    for (const { close } of opened) await close();
+  });
+
   test("a user reads back as written", async () => {
     const { users } = await open();
     const written = user(`Robert'); drop table users; -- "😀" \\`, 0, "OTHER");

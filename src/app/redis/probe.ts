@@ -6,9 +6,8 @@ import { labelOf, type RedisAddress } from "./addresses.js";
 /** A server that stays silent for longer counts as down, and the start goes on without it. */
 const PROBE_TIMEOUT_MS = 2000;
 
-type Kind = "standalone" | "sentinel" | "cluster";
-
-const KINDS: Record<Kind, { words: string; mode: string }> = {
+/** By the mode that a server reports: what it is, and the `REDIS_MODE` for it. */
+const KINDS: Record<string, { words: string; mode: string }> = {
   standalone: { words: "a standalone server", mode: "single or quorum" },
   sentinel: { words: "a sentinel", mode: "sentinel" },
   cluster: { words: "a Cluster node", mode: "cluster" },
@@ -61,9 +60,9 @@ async function probeServer(address: RedisAddress, settings: Settings): Promise<v
   const front = mode === "sentinel" ? { ...address, db: 0 } : address;
   // HELLO, since no ACL can forbid it.
   const hello = await ask<string[]>(front, "HELLO");
-  if (!hello) return;
-  const said = (key: string): string | undefined => hello[hello.indexOf(key) + 1];
-  const kind = KINDS[said("mode") as Kind];
+  const said = (key: string): string => hello?.[hello.indexOf(key) + 1] ?? "";
+  const kind = KINDS[said("mode")];
+  if (!kind) return;
   if (!kind.mode.includes(mode))
     throw new Error(`${at} is ${kind.words}, so REDIS_MODE must be ${kind.mode}, not ${mode}.`);
   if (kind === KINDS.standalone && said("role") === "replica") {
