@@ -143,6 +143,9 @@ export function redisStore(client: RedisClient, options: RedisStoreOptions = {})
   if (!hasMethods(client, "evalsha", "duplicate")) {
     throw new TypeError("redisStore: the client must be an ioredis Redis or Cluster.");
   }
+  if (typeof options !== "object" || options === null) {
+    throw new TypeError("redisStore: the options must be an object.");
+  }
   checkOptions("redisStore", options, {
     prefix: [
       "a string with no braces, and not empty",
