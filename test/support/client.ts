@@ -34,7 +34,9 @@ export async function graphql<Data = Record<string, unknown>>(
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const options = { method: "POST", agent, headers: { "content-type": "application/json", ...headers } };
     const sent = request(url, options, resolve).on("error", reject);
-    sent.setTimeout(timeoutMs, () => sent.destroy(new Error(`No answer within ${timeoutMs} ms`)));
+    sent.setTimeout(timeoutMs, () =>
+      sent.destroy(Object.assign(new Error(`No answer within ${timeoutMs} ms`), { code: "ETIMEDOUT" })),
+    );
     sent.end(JSON.stringify({ query, variables }));
   });
   return {

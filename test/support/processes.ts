@@ -1,5 +1,5 @@
 // Child processes and temporary folders that cannot outlive this process, however it ends.
-import { type SpawnOptions, spawn } from "node:child_process";
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { chmodSync, mkdtempSync } from "node:fs";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
@@ -8,6 +8,8 @@ import { until } from "./until.js";
 
 export interface Child {
   readonly pid: number;
+  /** Carries messages, if the process was started with an "ipc" entry in `stdio`. */
+  readonly channel: Pick<ChildProcess, "send" | "on">;
   /** The exit code, or null after a fatal signal. */
   readonly exited: Promise<number | null>;
   running(): boolean;
@@ -24,18 +26,19 @@ const children = new Set<Child>();
 let tempRoot: string | undefined;
 
 export function startProcess(command: string, args: string[], options: SpawnOptions = {}): Child {
-  const spawned = spawn(command, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
+  const spawned = spawn(command, args, { stdio: ["ignore", "pipe", "pipe"], ...options });
   let output = "";
   const record = (text: string | Error): void => {
     output += text;
   };
-  spawned.stdout.setEncoding("utf8").on("data", record);
-  spawned.stderr.setEncoding("utf8").on("data", record);
+  spawned.stdout?.setEncoding("utf8").on("data", record);
+  spawned.stderr?.setEncoding("utf8").on("data", record);
   spawned.on("error", record);
   spawned.on("spawn", () => spawned.on("exit", afterThisProcess('kill -KILL "$1"', `${spawned.pid}`)));
 
   const child: Child = {
     pid: spawned.pid ?? Number.NaN,
+    channel: spawned,
     exited: new Promise((resolve) =>
       spawned.on("close", (code) => {
         children.delete(child);

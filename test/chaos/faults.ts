@@ -1,0 +1,112 @@
+// What can go wrong, and the seeded schedule of when it does.
+import { setTimeout as sleep } from "node:timers/promises";
+import { query } from "../support/postgres.js";
+import { type Random, seeded } from "../support/random.js";
+import { LEASE_MS, type Rig, type RigOptions } from "./rig.js";
+
+export interface Fault {
+  readonly name: string;
+  /** Faults of one lane take turns. The two lanes overlap. */
+  readonly lane: "servers" | "redis";
+  /** Does the damage, and resolves once it is repaired. */
+  strike(rig: Rig, random: Random): Promise<void>;
+}
+
+const RESPONSES_LOST = 10;
+
+const pastTheLease = (random: Random): Promise<void> => sleep(LEASE_MS * 1.5 + random.below(LEASE_MS));
+
+const FAULTS: Fault[] = [
+  {
+    name: "server killed",
+    lane: "servers",
+    async strike(rig, random) {
+      const { server } = random.pick(rig.hosts);
+      await rig.kill(server);
+      await server.restart();
+    },
+  },
+  {
+    name: "server paused",
+    lane: "servers",
+    async strike({ hosts }, random) {
+      const { server } = random.pick(hosts);
+      server.pause();
+      await pastTheLease(random);
+      server.resume();
+    },
+  },
+  {
+    name: "client connections cut",
+    lane: "servers",
+    async strike({ hosts }, random) {
+      const { proxy } = random.pick(hosts);
+      proxy.cut();
+      for (let lost = 0; lost < RESPONSES_LOST; lost++) void proxy.dropNextResponse();
+    },
+  },
+  { name: "Redis wiped", lane: "redis", strike: ({ redis }) => redis.flush() },
+  {
+    name: "Redis connections cut",
+    lane: "redis",
+    async strike({ redis }) {
+      for (const master of await redis.masters()) {
+        for (const type of ["normal", "pubsub"]) await master.call("CLIENT", "KILL", "TYPE", type);
+      }
+    },
+  },
+  {
+    name: "Redis master killed",
+    lane: "redis",
+    async strike({ redis }, random) {
+      const master = random.pick(await redis.masters());
+      await master.kill();
+      await pastTheLease(random);
+      await redis.revive(master);
+      await redis.settled();
+    },
+  },
+  {
+    name: "Redis master frozen",
+    lane: "redis",
+    async strike({ redis }, random) {
+      const master = random.pick(await redis.masters());
+      master.freeze();
+      await pastTheLease(random);
+      master.thaw();
+      await redis.settled();
+    },
+  },
+];
+
+const POSTGRES_CUT: Fault = {
+  name: "PostgreSQL connections cut",
+  lane: "servers",
+  async strike({ databaseUrl }) {
+    const others = "pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()";
+    await query(databaseUrl, `select pg_terminate_backend(pid) from ${others}`);
+  },
+};
+
+export interface ScheduleOptions extends Pick<RigOptions, "database"> {
+  seed: number;
+  orders: number;
+  faults: number;
+}
+
+/**
+ * The faults, by the number of the order that each comes before. They are dealt like cards, so every
+ * kind comes once before any comes twice. The first and last stretch of orders have none.
+ */
+export function schedule({ seed, orders, faults, database }: ScheduleOptions): Map<number, Fault> {
+  const random = seeded(seed, "schedule");
+  const kinds = database === "postgres" ? [...FAULTS, POSTGRES_CUT] : FAULTS;
+  const stretch = Math.floor(orders / (faults + 2));
+  const deck: Fault[] = [];
+  return new Map(
+    Array.from({ length: faults }, (_, index) => {
+      if (deck.length === 0) deck.push(...random.shuffled(kinds));
+      return [(index + 1) * stretch + random.below(stretch), deck.pop() as Fault];
+    }),
+  );
+}

@@ -1,0 +1,38 @@
+// npm run chaos
+import { Command, InvalidArgumentError, Option } from "commander";
+import { install } from "../support/programs.js";
+import { report } from "./report.js";
+import { DATABASES } from "./rig.js";
+import { type ChaosOptions, runChaos } from "./run.js";
+import { TOPOLOGIES } from "./topologies.js";
+
+const atLeast = (least: number) => (text: string) => {
+  if (/^\s*\d+\s*$/.test(text) && Number(text) >= least) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number, ${least} or more, in digits only.`);
+};
+
+const command = new Command("npm run chaos --")
+  .description(
+    "Sends createOrder to real servers from retrying clients while faults strike, then checks every " +
+      "answer against the database. Exits with 1 if an order is duplicated, lost, refused, stored in " +
+      "part or answered with two ids, or if a server crashes.",
+  )
+  .option("--seed <number>", "decides the faults and what each client does", atLeast(0), 1)
+  .option("--orders <count>", "intended orders", atLeast(1), 10_000)
+  .option("--faults <count>", "kills, pauses, wipes and cut connections", atLeast(0), 14)
+  .option("--rate <count>", "new orders a second, answered or not", atLeast(1), 300)
+  .option("--servers <count>", "server processes", atLeast(2), 3)
+  .addOption(new Option("--topology <name>", "of Redis").choices(Object.keys(TOPOLOGIES)).default("single"))
+  .addOption(new Option("--database <name>", "where orders go").choices(DATABASES).default("sqlite"))
+  .option("--no-ledger", "leave the lock as the only guard, to see the duplicates that it lets through")
+  .parse();
+const options = command.opts<ChaosOptions>();
+if (options.orders < options.faults + 2) command.error("error: --orders must be at least --faults plus 2");
+
+install("redis");
+if (options.database === "postgres") install("postgres");
+
+console.log(`Chaos with ${JSON.stringify(options)}`);
+const result = await runChaos(options, console.log);
+console.log(`\n${report(result)}`);
+if (Object.values(result.violations).some((lines) => lines.length > 0)) process.exitCode = 1;

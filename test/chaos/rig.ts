@@ -1,0 +1,70 @@
+// Everything that a chaos run breaks: built servers behind proxies, a Redis topology and a database.
+import { newSqlitePath } from "../support/database.js";
+import { startPostgres } from "../support/postgres.js";
+import { startProxy, type TcpProxy } from "../support/proxy.js";
+import { type Server, startServer } from "../support/server.js";
+import { TOPOLOGIES, type Topology } from "./topologies.js";
+
+export const DATABASES = ["sqlite", "postgres"] as const;
+
+/** Short, so that many pauses past it fit into one run. */
+export const LEASE_MS = 1000;
+
+export interface RigOptions {
+  topology: keyof typeof TOPOLOGIES;
+  database: (typeof DATABASES)[number];
+  servers: number;
+  ledger: boolean;
+}
+
+export interface Host {
+  readonly server: Server;
+  readonly proxy: TcpProxy;
+  /** The GraphQL endpoint, through the proxy. */
+  readonly url: string;
+}
+
+export interface Rig {
+  readonly hosts: Host[];
+  readonly redis: Topology;
+  readonly databaseUrl: string;
+  /** The last output of each server process that ended without being killed. */
+  readonly crashes: string[];
+  kill(server: Server): Promise<void>;
+  stop(): Promise<void>;
+}
+
+const NO_LEDGER = new URL("no-ledger/preload.js", import.meta.url).href;
+
+export async function startRig({ topology, database, servers, ledger }: RigOptions): Promise<Rig> {
+  const [redis, postgres] = await Promise.all([
+    TOPOLOGIES[topology](),
+    database === "postgres" ? startPostgres() : undefined,
+  ]);
+  const databaseUrl = (await postgres?.createDatabase()) ?? newSqlitePath();
+  const env = {
+    ...redis.env,
+    DATABASE_URL: databaseUrl,
+    LEASE_MS: `${LEASE_MS}`,
+    LOG_LEVEL: "error",
+    ...(!ledger && { NODE_OPTIONS: `--import=${NO_LEDGER}` }),
+  };
+  const hosts = await Promise.all(Array.from({ length: servers }, () => startHost(env)));
+  const crashes: string[] = [];
+
+  async function kill(server: Server): Promise<void> {
+    if (!server.child().running()) crashes.push(server.output().slice(-2000));
+    await server.kill();
+  }
+  async function stop(): Promise<void> {
+    await Promise.all(hosts.flatMap(({ server, proxy }) => [kill(server), proxy.stop()]));
+    await Promise.all([redis.stop(), postgres?.stop()]);
+  }
+  return { hosts, redis, databaseUrl, crashes, kill, stop };
+}
+
+async function startHost(env: Record<string, string>): Promise<Host> {
+  const server = await startServer(env);
+  const proxy = await startProxy(server.port);
+  return { server, proxy, url: proxy.reroute(server.url) };
+}
