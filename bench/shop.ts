@@ -1,0 +1,51 @@
+// Our built server, on a Redis and a database of its own, with one user to place the orders.
+import { strictEqual } from "node:assert";
+import { newSqlitePath, readRows } from "../test/support/database.js";
+import { type Postgres, startPostgres } from "../test/support/postgres.js";
+import { type RedisServer, startRedis } from "../test/support/redis.js";
+import { type Server, startServer } from "../test/support/server.js";
+import { newCustomer } from "../test/support/shop.js";
+import { ITEMS_PER_ORDER } from "./load.js";
+
+export const DIALECTS = ["SQLite", "PostgreSQL"] as const;
+export type Dialect = (typeof DIALECTS)[number];
+
+export interface Shop {
+  readonly server: Server;
+  readonly redis: RedisServer;
+  readonly databaseUrl: string;
+  /** The number of rows in a table, which may be followed by a `where`. */
+  count(rows: string): Promise<number>;
+  /** The sum of a metric's series. */
+  metric(name: string): Promise<number>;
+}
+
+/** Starts a database server if the dialect needs one, and returns a maker of shops on it. */
+export async function shopsOn(dialect: Dialect): Promise<() => Promise<Shop>> {
+  const postgres: Postgres | undefined = dialect === "PostgreSQL" ? await startPostgres() : undefined;
+  return async () => {
+    const redis = await startRedis();
+    const databaseUrl = (await postgres?.createDatabase()) ?? newSqlitePath();
+    const server = await startServer({ ...redis.env, DATABASE_URL: databaseUrl, NODE_ENV: "production" });
+    await newCustomer(server.url);
+    return {
+      server,
+      redis,
+      databaseUrl,
+      count: async (rows) =>
+        Number((await readRows<{ n: number }>(databaseUrl, `select count(*) as n from ${rows}`))[0]?.n),
+      async metric(name) {
+        const text = await (await fetch(`${server.origin}/metrics`)).text();
+        const series = [...text.matchAll(new RegExp(`^${name}(?:{.*})? (.+)`, "gm"))];
+        return series.reduce((total, [, value]) => total + Number(value), 0);
+      },
+    };
+  };
+}
+
+export async function assertStored(shop: Shop, orders: number): Promise<void> {
+  strictEqual(await shop.count("orders"), orders, "orders in the database");
+  strictEqual(await shop.count("order_items"), orders * ITEMS_PER_ORDER, "items in the database");
+  if (shop.server.child().running())
+    strictEqual(await shop.metric("dedupe_proceeded_total"), 0, "calls that ran without Redis");
+}
