@@ -1,0 +1,151 @@
+import { readFileSync } from "node:fs";
+import { buildSchema, graphql } from "graphql";
+import { describe, expect, test, vi } from "vitest";
+import { createDedupe, memoryStore } from "../../src/dedupe/index.js";
+import { guarded } from "./harness.js";
+
+const INPUTS = "input Item { sku: String  tags: [String] }  input Form { email: String  items: [Item] }";
+const field = (directive) =>
+  `${INPUTS} type Mutation { add(name: String, age: Int, ids: [ID], input: Form): Json ${directive} }`;
+
+describe("mistakes stop start-up", () => {
+  test.each([
+    ['keys: ["nmae"]', 'path "nmae" is unknown: there is no argument "nmae". Did you mean "name"?'],
+    ['keys: ["Name"]', 'Did you mean "name"?'],
+    ['keys: ["input.emial"]', '"input" has no field "emial". Did you mean "email"?'],
+    ['keys: ["items.sku"]', 'without []. Write "input.items[].sku".'],
+    ['keys: ["name.first"]', 'goes into "name", which is not an input object'],
+    ['keys: ["name[]"]', "which is not a list"],
+    ['keys: ["items[].tags[]"]', "more than one list"],
+    ['keys: ["ids[],items[].sku"]', "more than one list"],
+    ['keys: ["ids[0]"]', "is malformed"],
+    ['keys: [" "]', "is empty"],
+    ['keys: ["name,"]', "stray comma"],
+    ['keys: ["email,input.email"]', "repeats a path"],
+    ['keys: ["name,age", "age, name"]', "repeats an earlier one"],
+    [
+      'keys: ["name，age"]',
+      'holds "，" (U+FF0C), but only a plain comma separates paths. Did you mean "name,age"?',
+    ],
+    ['keys: ["name age"]', 'Did you mean "name,age"?'],
+    ["ttlMs: -1", "ttlMs is -1, but a time cannot be negative"],
+    ["waitMs: -1", "waitMs is -1"],
+    ['ttlMs: "10s"', "ttlMs: Invalid value"],
+    ["ttlMs: 99999999999", "ttlMs: Invalid value"],
+    ["match: loose", 'Did you mean the enum value "LOOSE"?'],
+    ["permanent: true, ttlMs: 5", "contradict each other"],
+    ["onDuplicate: REPLAY, ttlMs: 0", "keeps no result to replay"],
+    ['group: "g"', "group needs keys"],
+    ['message: ""', "message is empty"],
+    ['idempotencyKey: "key"', 'idempotencyKey: path "key" is unknown'],
+    ['idempotencyKey: "age"', "must be a single String"],
+  ])("@dedupe(%s)", (args, cause) => {
+    expect(() => guarded(field(`@dedupe(${args})`))).toThrow(cause);
+  });
+
+  test.each([
+    ["extend type Query { find: Int @dedupe }  type Mutation { a: Int }", "Query.find: a query can reach"],
+    [
+      "type Ops { run: Int @dedupe }  type Subscription { ops: Ops }  type Mutation { ops: Ops }",
+      "Ops.run: a subscription can reach",
+    ],
+    [
+      "interface Op { run: Int @dedupe }  type Mutation { op: Op }",
+      "Op.run: @dedupe has no effect on an interface",
+    ],
+    [
+      "type Ops { run: Int @dedupe }  type Mutation { shop(id: ID): Ops }",
+      "its ancestor Mutation.shop takes arguments",
+    ],
+    [
+      'type Mutation { a(x: Int): Int @dedupe(keys: ["x"], group: "g")  b(x: Int): Int @dedupe(keys: ["x"], group: "g", match: LOOSE) }',
+      "Mutation.b: its match differs from that of Mutation.a",
+    ],
+  ])("%s", (sdl, cause) => {
+    expect(() => guarded(sdl)).toThrow(cause);
+  });
+
+  test("all are in one error, each with its field", () => {
+    const sdl = 'type Mutation { a(x: Int): Int @dedupe(keys: ["y"], waitMs: -1)  b: Int @dedupe }';
+    expect(() => guarded(sdl, { caller: undefined })).toThrow(
+      /3 mistakes.*\n- Mutation.a: .*\n- Mutation.a: .*\n- Mutation.b: .*needs the caller option/,
+    );
+  });
+
+  test.each([
+    [undefined, "store must be memoryStore()"],
+    [{ store: memoryStore }, "store must be"],
+    [{ store: memoryStore(), leasMs: 1 }, 'unknown option "leasMs". Did you mean "leaseMs"?'],
+    [{ store: memoryStore(), leaseMs: "5000" }, "leaseMs must be a whole number"],
+    [{ store: memoryStore(), secret: "" }, "secret must be a string that is not empty"],
+    [{ store: memoryStore(), caller: "ann" }, "caller must be a function"],
+    [{ store: memoryStore(), ledger: {} }, "ledger must be sqliteLedger(db)"],
+  ])("bad options %#", (options, cause) => {
+    expect(() => createDedupe(options)).toThrow(cause);
+  });
+});
+
+describe("warnings", () => {
+  test.each([
+    ["type A { a: Int }  union Result = A  type Mutation { add: Result @dedupe }", "ERRORS_AS_DATA"],
+    ["type Payload { userErrors: [String] }  type Mutation { add: Payload! @dedupe }", "ERRORS_AS_DATA"],
+    ["type Mutation { add: Int @dedupe(permanent: true) }", "PERMANENT_IN_MEMORY"],
+    [
+      'type Mutation { add(x: Int): Int @dedupe(keys: ["x"], group: "g")  b(y: Int): Int @dedupe(keys: ["y"], group: "g") }',
+      "GROUP_SHARES_NO_KEY",
+    ],
+  ])("%s", (sdl, code) => {
+    expect(guarded(sdl).events("warning")[0]).toMatchObject({ code, field: "Mutation.add" });
+  });
+
+  test("go to the process when there is no onEvent", () => {
+    const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+    guarded("type Mutation { add: Int @dedupe(permanent: true) }", { onEvent: undefined });
+    expect(warn).toHaveBeenCalledWith(expect.any(String), {
+      type: "DedupeWarning",
+      code: "PERMANENT_IN_MEMORY",
+    });
+    warn.mockRestore();
+  });
+});
+
+test("a namespaced mutation is guarded", async () => {
+  const sdl = "type Ops { run: Int @dedupe }  type Mutation { ops: Ops }";
+  const { call } = guarded(sdl, { resolve: () => ({ run: () => 5 }) });
+  expect([await call("ops { run }"), await call("ops { run }")]).toEqual([{ run: 5 }, "DUPLICATE"]);
+});
+
+test("applying twice wraps once, and describes the rule once", async () => {
+  const { dedupe, schema } = guarded(
+    'type Mutation { "Adds." add(a: Int, b: Int): Int @dedupe(keys: ["a, b", "b"], ttlMs: 10000) }',
+  );
+  const twice = dedupe.apply(schema);
+  expect((await graphql({ schema: twice, source: "mutation { add(b: 1) }", contextValue: {} })).data).toEqual(
+    { add: 1 },
+  );
+  expect(twice.getMutationType().getFields().add.description).toBe(
+    "Adds.\n\nDeduplicated: calls with the same `a` and `b`, or the same `b` are duplicates. A call blocks its duplicates while it runs, and for 10 s after it succeeds. Duplicates are rejected.",
+  );
+});
+
+test("the shipped definition is the library's, and describes every argument", () => {
+  const { typeDefs } = createDedupe({ store: memoryStore() });
+  expect(readFileSync("directive.graphql", "utf8")).toBe(typeDefs);
+  expect(
+    buildSchema(typeDefs)
+      .getDirective("dedupe")
+      .args.filter(({ description }) => !description),
+  ).toEqual([]);
+});
+
+test("the entries export what is documented, and no more", async () => {
+  const names = async (entry) => Object.keys(await import(`../../src/dedupe/${entry}.ts`)).sort();
+  expect(await names("index")).toEqual(["claimOf", "createDedupe", "looseText", "memoryStore"]);
+  expect(await names("redis")).toEqual(["quorumStore", "redisStore"]);
+  expect(await names("drizzle")).toEqual([
+    "postgresDedupeClaims",
+    "postgresLedger",
+    "sqliteDedupeClaims",
+    "sqliteLedger",
+  ]);
+});

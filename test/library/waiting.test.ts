@@ -1,0 +1,164 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, test } from "vitest";
+import { claimOf, memoryStore } from "../../src/dedupe/index.js";
+import { missing } from "../support/programs.js";
+import { until } from "../support/until.js";
+import { guarded, stall, useRedis } from "./harness.js";
+
+const SDL = `type Mutation {
+  edit(ids: [Int!], n: Int): Json @dedupe(keys: ["ids[]"], ttlMs: 0, waitMs: 30000)
+  brief: Json @dedupe(ttlMs: 100, waitMs: 300)
+  create(ids: [Int!]): Json @dedupe(keys: ["ids[]"], waitMs: 30000)
+}`;
+const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
+
+/** A resolver that fails if two calls are inside it with one id. */
+function exclusive() {
+  const busy = new Set();
+  return async ({ ids }) => {
+    if (ids.some((id) => busy.has(id))) throw new Error("overlap");
+    for (const id of ids) busy.add(id);
+    await sleep(1);
+    for (const id of ids) busy.delete(id);
+    return "ran";
+  };
+}
+
+/** `shared()` returns a way to make the stores of several processes that see the same keys. */
+function waits(shared) {
+  const start = (options) => guarded(SDL, { store: shared()(), ...options });
+
+  test("waiters run one at a time in the order of arrival, and a newcomer overtakes nobody", async () => {
+    const { call, hold, runs } = start({ resolve: exclusive() });
+    const first = await hold("edit(ids: [1], n: 0)");
+    const early = times(30, (n) => call(`edit(ids: [1], n: ${n + 1})`));
+    await sleep(50);
+    const ending = first.end();
+    const late = [];
+    for (let n = 31; n <= 120; n++) {
+      late.push(call(`edit(ids: [1], n: ${n})`));
+      await sleep(0);
+    }
+    expect(new Set([...(await early), ...(await Promise.all(late))])).toEqual(new Set(["ran"]));
+    await ending;
+    expect(runs.map(({ n }) => n)).toEqual([...Array(121).keys()]);
+  });
+
+  test("crossed keys in several processes neither overlap nor deadlock", async () => {
+    const store = shared();
+    const resolve = exclusive();
+    const processes = [1, 2, 3].map(() => guarded(SDL, { store: store(), resolve }));
+    const orders = ["1, 2", "2, 1", "2, 3", "3, 1", "3"];
+    expect(new Set(await times(150, (n) => processes[n % 3].call(`edit(ids: [${orders[n % 5]}])`)))).toEqual(
+      new Set(["ran"]),
+    );
+  });
+
+  test("a busy process does not starve another", async () => {
+    const store = shared();
+    const [busy, other] = [1, 2].map(() => guarded(SDL, { store: store(), resolve: () => sleep(2, "ran") }));
+    let served = false;
+    const flood = times(4, async () => {
+      while (!served) await busy.call("edit(ids: [1])");
+    });
+    await until(() => busy.runs.length > 5);
+    expect(await other.call("edit(ids: [1])").finally(() => (served = true))).toBe("ran");
+    await flood;
+  });
+
+  test("when the holder succeeds, every waiter learns that it is a duplicate", async () => {
+    const { call, hold, events } = start();
+    const first = await hold("create(ids: [1])");
+    const waiters = times(20, () => call("create(ids: [1])"));
+    await sleep(50);
+    await first.end("done");
+    expect(new Set(await waiters)).toEqual(new Set(["DUPLICATE"]));
+    expect(events("rejected")[0].waitedMs).toBeGreaterThan(0);
+  });
+
+  test("a kept key is reported at once, although a line waits for another", async () => {
+    const { call, hold } = start();
+    await call("create(ids: [2])");
+    const first = await hold("create(ids: [1])");
+    const waiter = call("create(ids: [1])");
+    await sleep(50);
+    expect(await call("create(ids: [1, 2])")).toBe("DUPLICATE");
+    await first.fail();
+    expect(await waiter).toBe(3);
+  });
+
+  test("after waitMs the answer is DUPLICATE_IN_PROGRESS", async () => {
+    const { call, hold, events } = start();
+    await hold("brief");
+    expect(await call("brief")).toBe("DUPLICATE_IN_PROGRESS");
+    expect(events("rejected")[0].waitedMs).toBeGreaterThanOrEqual(300);
+  });
+
+  test("B waits longer than a lease, then A fails: B runs, with a full lease", async () => {
+    const { hold, dedupe } = start({ leaseMs: 1500 });
+    const a = await hold("create(ids: [1])");
+    const waiting = hold("create(ids: [1])");
+    await sleep(2000);
+    await a.fail();
+    const b = await waiting;
+    expect(claimOf(b.info).signal.aborted).toBe(false);
+    expect(await dedupe.inspect("Mutation.create", { ids: [1] })).toMatchObject([{ state: "running" }]);
+    expect(await b.end("done")).toBe("done");
+  });
+
+  test("a waiter finds a lease that ran out without notice", async () => {
+    const store = shared();
+    await guarded(SDL, { store: store(), leaseMs: 500, maxRunMs: 1 }).hold("create(ids: [1])");
+    expect(await guarded(SDL, { store: store() }).call("create(ids: [1])")).toBe(1);
+  });
+
+  test("a waiter that was paused past the window does not run as if it were new", async () => {
+    const store = shared();
+    const first = await guarded(SDL, { store: store() }).hold("brief");
+    const waiter = guarded(SDL, { store: store() }).call("brief");
+    await sleep(50);
+    const ending = first.end("done");
+    await new Promise(setImmediate);
+    stall(1500);
+    expect(await waiter).toMatch(/^DUPLICATE/);
+    await ending;
+  });
+
+  test("the line for one key holds 1,000", async () => {
+    const { call, hold } = start();
+    const first = await hold("create(ids: [1])");
+    const answers = Array.from({ length: 1001 }, () => call("create(ids: [1])"));
+    expect(await Promise.race(answers)).toBe("DUPLICATE_IN_PROGRESS");
+    await first.end("done");
+    expect((await Promise.all(answers)).filter((answer) => answer === "DUPLICATE")).toHaveLength(1000);
+  });
+}
+
+describe("on the memory store", () => {
+  waits(() => {
+    const store = memoryStore();
+    return () => store;
+  });
+});
+
+describe.skipIf(missing("redis"))("on Redis", () => {
+  const redis = useRedis();
+  waits(() => {
+    const prefix = randomUUID();
+    return () => redis.store({ prefix });
+  });
+
+  test("many waiters for a key make one subscription, which ends with the last of them", async () => {
+    const prefix = randomUUID();
+    const channels = () => redis.server.call("PUBSUB", "CHANNELS", `${prefix}*`);
+    const first = await guarded(SDL, { store: redis.store({ prefix }) }).hold("create(ids: [1])");
+    const { call } = guarded(SDL, { store: redis.store({ prefix }) });
+    const waiters = times(50, () => call("create(ids: [1])"));
+    const channel = await until(async () => (await channels())[0]);
+    expect(await redis.server.call("PUBSUB", "NUMSUB", channel)).toEqual([channel, 1]);
+    await first.end("done");
+    await waiters;
+    await until(async () => (await channels()).length === 0);
+  });
+});
