@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { assertSchema } from "graphql";
 import type { Warn } from "./events.js";
 import { Guard } from "./guard/guard.js";
@@ -30,7 +31,10 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
     remember: (field, args, owner) => registry.remember(field, args, owner),
     forget: (field, args, owner) => registry.forget(field, args, owner),
     close() {
-      closing ??= Promise.all([guard.close(), stopSweeping?.()]).then(leaveStore);
+      closing ??= Promise.all([
+        guard.close(),
+        stopSweeping && Promise.race([stopSweeping(), sleep(settings.maxRunMs, undefined, { ref: false })]),
+      ]).then(leaveStore);
       return closing;
     },
   };

@@ -62,6 +62,13 @@ describe.skipIf(missing("redis"))("in Redis", () => {
     ).toEqual(result);
   });
 
+  test("so is one that a codec made", async () => {
+    await redis.server.call("SET", nameOf("coded"), `k|owner|${fingerprint}|c[7]`);
+    const codec = { encode: ({ id }) => id, decode: (id) => ({ id }) };
+    const { call } = guarded(SDL, { store: redis.store({ prefix: "shop" }), codec });
+    expect(await call('order(note: "hi", key: "coded")')).toEqual({ id: 7 });
+  });
+
   test("a new record has the same form", async () => {
     const running = await guarded(SDL, { store: redis.store({ prefix: "shop" }) }).hold(
       'order(note: "hi", key: "new")',

@@ -255,3 +255,15 @@ describe("close", () => {
     expect(await waiter).toBe("DEDUPE_UNAVAILABLE");
   });
 });
+
+describe.skipIf(missing("redis"))("while Redis is being told of a success", () => {
+  const redis = useRedis();
+
+  test.each([
+    ["Box", "{ inner { id } }", () => ({ inner: { id: Promise.reject(new Error("no id")) } })],
+    ["[Box]", "{ id }", () => [sleep(20, null), Promise.resolve({ id: Promise.reject(new Error("no id")) })]],
+  ])("a promise inside a %s may reject, and the process lives", async (type, selection, resolve) => {
+    const sdl = `type Box { id: Int  inner: Box } type Mutation { box: ${type} @dedupe }`;
+    expect(await guarded(sdl, { store: redis.store(), resolve }).call(`box ${selection}`)).toBe("no id");
+  });
+});

@@ -42,6 +42,18 @@ describe.skipIf(missing("redis"))("when Redis fails", () => {
     expect(await call("strict")).toBe("DUPLICATE");
   });
 
+  test("full: a success that cannot be kept holds on to its lease until it can", async () => {
+    const { redis, call, hold, state } = await start({ leaseMs: 900 });
+    const running = await hold("strict");
+    await redis.call("CONFIG", "SET", "maxmemory", "1");
+    await running.end("done");
+    await sleep(1800);
+    expect(await state()).toBe("running");
+    await redis.call("CONFIG", "SET", "maxmemory", "0");
+    await until(async () => (await state()) === "kept");
+    expect(await call("strict")).toBe("DUPLICATE");
+  });
+
   test("wiped in mid-call: the signal aborts, the caller gets its result, and the keys are kept", async () => {
     const { redis, call, hold, events } = await start({ leaseMs: 1500 });
     const running = await hold("strict");

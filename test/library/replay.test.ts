@@ -172,6 +172,37 @@ test("a codec stores an id and reloads the entity", async () => {
   expect(await call("order")).toEqual({ id: 7, loadedFor: "ann", by: "order" });
 });
 
+test("a deploy that adds or removes the codec misreads no stored result", async () => {
+  const codec = { encode: ({ id }) => id, decode: (id) => ({ id, loaded: true }) };
+  const shared = { store: memoryStore(), resolve: () => ({ id: 7 }) };
+  const [plain, coded] = [guarded(SDL, shared), guarded(SDL, { ...shared, codec })];
+  await plain.call('order(sku: "a")');
+  expect(await coded.call('order(sku: "a")')).toEqual({ id: 7 });
+  await coded.call('order(sku: "b")');
+  expect(await plain.call('order(sku: "b")')).toBe("DUPLICATE");
+});
+
+test("a replayed entity with private fields echoes clientMutationId", async () => {
+  class Payment {
+    #id = 7;
+    get id() {
+      return this.#id;
+    }
+    checkedAt() {
+      return this.#id + 1;
+    }
+  }
+  const { call } = guarded(SDL, { codec: { encode: () => 0, decode: () => Object.freeze(new Payment()) } });
+  await call("pay(input: { cents: 5 }) { id }");
+  expect(
+    await call('pay(input: { cents: 5, clientMutationId: "b" }) { id checkedAt clientMutationId }'),
+  ).toEqual({
+    id: 7,
+    checkedAt: 8,
+    clientMutationId: "b",
+  });
+});
+
 test("a result is stored only where it can be replayed", async () => {
   const { call, dedupe, events } = guarded(SDL, { resolve: () => new Entity() });
   await call("refund");

@@ -55,16 +55,17 @@ function waits(shared) {
     );
   });
 
-  test("a busy process does not starve another", async () => {
-    const store = shared();
-    const [busy, other] = [1, 2].map(() => guarded(SDL, { store: store(), resolve: () => sleep(2, "ran") }));
-    let served = false;
-    const flood = times(4, async () => {
-      while (!served) await busy.call("edit(ids: [1])");
+  test("a call with two keys is not starved by calls that take turns on each", async () => {
+    const { call, runs } = start({ resolve: ({ ids }) => sleep(3 + 4 * ids[0], "ran") });
+    const served = () => runs.some(({ ids }) => ids.length === 2);
+    const flood = times(4, async (n) => {
+      while (!served()) await call(`edit(ids: [${n % 2}])`);
     });
-    await until(() => busy.runs.length > 5);
-    expect(await other.call("edit(ids: [1])").finally(() => (served = true))).toBe("ran");
+    await until(() => runs.length > 5);
+    const before = runs.length;
+    expect(await call("edit(ids: [0, 1])")).toBe("ran");
     await flood;
+    expect(runs.findIndex(({ ids }) => ids.length === 2) - before).toBeLessThan(15);
   });
 
   test("when the holder succeeds, every waiter learns that it is a duplicate", async () => {
@@ -147,6 +148,20 @@ describe.skipIf(missing("redis"))("on Redis", () => {
   waits(() => {
     const prefix = randomUUID();
     return () => redis.store({ prefix });
+  });
+
+  test("a busy process does not starve another", async () => {
+    const prefix = randomUUID();
+    const [busy, other] = [1, 2].map(() =>
+      guarded(SDL, { store: redis.store({ prefix }), resolve: () => sleep(2, "ran") }),
+    );
+    let served = false;
+    const flood = times(4, async () => {
+      while (!served) await busy.call("edit(ids: [1])");
+    });
+    await until(() => busy.runs.length > 5);
+    expect(await other.call("edit(ids: [1])").finally(() => (served = true))).toBe("ran");
+    await flood;
   });
 
   test("many waiters for a key make one subscription, which ends with the last of them", async () => {

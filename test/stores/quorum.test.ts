@@ -120,6 +120,13 @@ describe.skipIf(missing("redis"))("a quorum in trouble", () => {
     expect(writes).toBe(1);
   });
 
+  test("a refusal names the majority's holder, not what a lost vote left", async () => {
+    const { members, store } = await started();
+    await take(members[0], ["a"]);
+    const hold = await take(store, ["a"]);
+    expect(await store.acquire(holdOn(["a"]), false)).toMatchObject({ records: [{ owner: hold.owner }] });
+  });
+
   test("what a lost vote left on a minority does not read as a holder", async () => {
     const { members, store } = await started();
     await take(members[0], ["a"]);

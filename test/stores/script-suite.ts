@@ -61,6 +61,16 @@ export function scriptSuite(build: RedisBuild, server: () => RedisServer): void 
       expect(replies).toEqual([0, ["k|one|f|order", -1, "", 0], 1, ["", 0]]);
     });
 
+    test("a long record is sent once, after the replies", async () => {
+      const result = `|${"x".repeat(2000)}`;
+      const replies = await sender()(
+        ["settle", ["a"], "|one|f", "Infinity", result],
+        ["acquire", ["a"], "|two|", LONG_MS],
+        ["read", ["a"]],
+      );
+      expect(replies).toEqual([0, ["=1"], ["=1", -1], `k|one|f${result}`]);
+    });
+
     test("a refused operation answers with the error's text, and stops no other", async () => {
       const replies = await sender()(["acquire", ["a"], "|one|", -1], ["acquire", ["a"], "|two|", LONG_MS]);
       expect(replies).toEqual([expect.stringContaining("invalid expire time"), 1]);

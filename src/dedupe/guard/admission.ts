@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Key } from "../identity/keys.js";
 import { inProgress, unavailable } from "../rejections.js";
-import { freeing, type Hold, type Records, type Store } from "../stores/store.js";
+import { freeing, type Hold, isKept, type Records, type Store } from "../stores/store.js";
 import type { Call } from "./call.js";
 import { Lease, validMs } from "./lease.js";
 import { newOwner } from "./owner.js";
@@ -13,6 +13,12 @@ const MAX_RETRIES = 6;
 const RETRY_JITTER_MS = 10;
 /** A waiter that wakes this far past its deadline was paused, and what it waited for may have expired since. */
 const MAX_OVERDUE_MS = 1000;
+
+/** All of them if none is known to run, as after a split vote. */
+function runningKeys({ keys }: Call, records: Records): readonly Key[] {
+  const running = keys.filter((_, index) => records[index]);
+  return running.length > 0 ? running : keys;
+}
 
 /** Gets calls their keys, or their answer. */
 export class Admission {
@@ -29,16 +35,12 @@ export class Admission {
   async admit(call: Call): Promise<string | undefined> {
     if (call.keys.length === 0) return undefined;
     const waiter = call.waitMs > 0 ? this.#waiting.newWaiter() : undefined;
-    // A call that can wait must not overtake those that already do, so it only looks at its keys.
-    const queued =
-      waiter !== undefined && call.keySet.digests.some((digest) => this.#waiting.hasLine(digest));
-    const records = await this.#attempt(call, queued);
+    const records = await this.#attempt(call, waiter);
     if (!records) return undefined;
     const answer = storedAnswer(call, records, "store");
     if (answer !== undefined) return answer;
-    const blocking = this.#blocking(call, records);
-    if (!waiter) throw inProgress(call.site.rule, "store", labelAmong(blocking));
-    return this.#wait(call, waiter, blocking);
+    if (!waiter) throw inProgress(call.site.rule, "store", labelAmong(runningKeys(call, records)));
+    return this.#wait(call, waiter, records);
   }
 
   /** Refuses the calls that are still waiting. */
@@ -47,53 +49,54 @@ export class Admission {
     this.#waiting.wakeAll();
   }
 
-  async #wait(call: Call, waiter: Waiter, firstBlocking: readonly Key[]): Promise<string | undefined> {
+  async #wait(call: Call, waiter: Waiter, firstRecords: Records): Promise<string | undefined> {
     const startedAt = performance.now();
     const leftMs = (): number => startedAt + call.waitMs - performance.now();
-    let blocking = firstBlocking;
+    let records: Records | undefined = firstRecords;
     let wakes: "nobody" | "next" | "all" = "next";
     try {
-      while (
-        leftMs() > 0 &&
-        this.#waiting.join(
-          waiter,
-          call.keySet,
-          blocking.map(({ digest }) => digest),
-        )
-      ) {
-        if (!this.#closed) await this.#waiting.sleep(waiter, leftMs());
-        if (this.#closed) throw unavailable("store");
-        if (leftMs() < -MAX_OVERDUE_MS) break;
+      while (leftMs() > 0 && !this.#closed && this.#join(call, waiter, records)) {
+        await this.#waiting.sleep(waiter, leftMs());
+        if (this.#closed || leftMs() < -MAX_OVERDUE_MS) break;
         call.begin();
-        const records = await this.#attempt(call, false);
+        records = await this.#attempt(call, waiter);
         if (call.granted) wakes = "nobody";
         if (!records) return undefined;
-        if (records.some((record) => record?.state === "kept")) wakes = "all";
+        if (records.some(isKept)) wakes = "all";
         const answer = storedAnswer(call, records, "store");
         if (answer !== undefined) return answer;
-        blocking = this.#blocking(call, records);
       }
-      throw inProgress(call.site.rule, "store", labelAmong(blocking));
+      if (this.#closed) throw unavailable("store");
+      const inTheWay = records.some(Boolean) ? runningKeys(call, records) : this.#promised(call, waiter);
+      throw inProgress(call.site.rule, "store", labelAmong(inTheWay));
     } finally {
       call.site.waitedMs = performance.now() - startedAt;
       this.#waiting.leave(waiter, wakes);
     }
   }
 
-  /** The keys in the call's way: those that are running or, if none is, those that others wait for. */
-  #blocking({ keys }: Call, records: Records): readonly Key[] {
-    const running = keys.filter((_, index) => records[index]);
-    if (running.length > 0) return running;
-    const awaited = keys.filter(({ digest }) => this.#waiting.hasLine(digest));
-    return awaited.length > 0 ? awaited : keys;
+  /** The call's keys that earlier calls wait for. */
+  #promised({ keys }: Call, waiter: Waiter): readonly Key[] {
+    return keys.filter(({ digest }) => this.#waiting.isBehind(waiter, digest));
+  }
+
+  #join(call: Call, waiter: Waiter, records: Records): boolean {
+    const promised = this.#promised(call, waiter);
+    const awaited = promised.length > 0 ? promised : runningKeys(call, records);
+    const digests = awaited.map(({ digest }) => digest);
+    return this.#waiting.join(waiter, call.keySet, digests);
   }
 
   /** The records in the call's way, or undefined if it may run: with its keys, or without the store. */
-  async #attempt(call: Call, onlyLook: boolean): Promise<Records | undefined> {
+  async #attempt(call: Call, waiter: Waiter | undefined): Promise<Records | undefined> {
     const { site, keySet, fingerprint } = call;
     const { leaseMs } = site.settings;
     try {
-      if (onlyLook) return await this.#store.read(keySet);
+      // A call that can wait must not overtake those that already do, so it only looks at its keys.
+      if (waiter && this.#promised(call, waiter).length > 0) {
+        const records = await this.#store.read(keySet);
+        if (records.some(isKept) || this.#promised(call, waiter).length > 0) return records;
+      }
       for (let retries = 0; ; retries++) {
         const hold: Hold = { keys: keySet, owner: newOwner(), fingerprint, leaseMs };
         call.hold = hold;

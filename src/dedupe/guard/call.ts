@@ -40,8 +40,8 @@ export class Call {
   granted = false;
   lease: Lease | undefined;
   keepsOnFailure = false;
-  /** Under "refused" and "replayed", the ledger did not run the callback. */
-  ledger: "unused" | "used" | "refused" | "replayed" = "unused";
+  /** "refused" and "replayed": it had the row of another call. "disowned": `isFailure` made it roll back. */
+  ledger: "unused" | "used" | "refused" | "replayed" | "disowned" = "unused";
 
   #beganAt = 0;
   #beganAtWall = 0;

@@ -1,4 +1,3 @@
-import { toError } from "graphql/jsutils/toError.js";
 import { KeyMaker } from "../identity/keys.js";
 import type { Arguments } from "../identity/request.js";
 import { Rejection, unavailable } from "../rejections.js";
@@ -10,24 +9,23 @@ import { Admission } from "./admission.js";
 import { Call } from "./call.js";
 import { attach } from "./claim.js";
 import { Lease } from "./lease.js";
+import { isThenable, itemsSettled, withRejectionsHandled } from "./promises.js";
 import { echoed, restored } from "./results.js";
 import { Settler } from "./settler.js";
 import { Site } from "./site.js";
 import { Waiting } from "./waiting.js";
-
-const isThenable = (value: unknown): boolean =>
-  typeof (value as PromiseLike<unknown> | null)?.then === "function";
-
-/** A resolver that returns a list of promises is still writing. GraphQL reports an Error item as it would a rejected one. */
-function itemsSettled(items: readonly unknown[]): Promise<unknown[]> {
-  return Promise.all(items.map((item) => Promise.resolve(item).catch(toError)));
-}
 
 function keepingsOf(call: Call, failed: boolean, result: unknown): Keeping[] {
   // The ledger's rows speak for the first call, whose window this one must not extend.
   if (call.ledger === "refused" || call.ledger === "replayed") return freeing(call.keySet);
   if (!failed) return call.keepingsFor(result);
   return call.keepsOnFailure ? call.keepings() : freeing(call.keySet);
+}
+
+function lostWrite({ field }: Rule): Error {
+  return new Error(
+    `isFailure called the value of ledger.once a failure, so its writes were rolled back, yet ${field} returned a success. isFailure must judge the callback's value and the resolver's alike.`,
+  );
 }
 
 async function answerRejection(site: Site, error: Rejection): Promise<unknown> {
@@ -101,10 +99,12 @@ export class Guard {
     let result: unknown;
     let failed = true;
     try {
-      result = await resolve();
+      result = withRejectionsHandled(await resolve());
       if (Array.isArray(result) && result.some(isThenable)) result = await itemsSettled(result);
       if (result instanceof Rejection) throw result;
-      failed = site.isFailure(result);
+      const isFailure = site.isFailure(result);
+      if (!isFailure && call.ledger === "disowned") throw lostWrite(site.rule);
+      failed = isFailure;
     } finally {
       call.lease.stop();
       site.heldMs = performance.now() - startedAt;

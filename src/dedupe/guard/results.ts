@@ -9,6 +9,9 @@ import type { Site } from "./site.js";
 
 const MAX_BYTES = 1024 * 1024;
 
+/** Starts what a codec made, since records outlive the deploy that adds or removes one. */
+const CODEC_MARK = "c";
+
 /** devalue would store a subclass of these as its base class. */
 const BASE_CLASSES = [Array, Date, Map, Set];
 
@@ -44,7 +47,7 @@ export function storable(result: unknown, site: Site): string | undefined {
     }
     const text = escapeLoneSurrogates(stringify(data, REDUCERS));
     if (Buffer.byteLength(text) > MAX_BYTES) throw new Error("It is over 1 MiB");
-    return text;
+    return codec ? CODEC_MARK + text : text;
   } catch (error) {
     site.warn(
       "RESULT_NOT_STORED",
@@ -54,18 +57,27 @@ export function storable(result: unknown, site: Site): string | undefined {
   }
 }
 
-/** May return a promise. */
-export function restored(text: string, { settings: { codec }, context, info }: Site): unknown {
-  const data: unknown = parse(text, REVIVERS);
-  return codec ? codec.decode(data, context, info) : data;
+export function isRestorable(text: string | undefined, { settings }: Site): boolean {
+  return text !== undefined && (settings.codec !== undefined || !text.startsWith(CODEC_MARK));
 }
 
-/** A replayed payload with this call's own `clientMutationId`. A copy, since a codec may hand out shared objects. */
+/** May return a promise. */
+export function restored(text: string, { settings: { codec }, context, info }: Site): unknown {
+  if (!text.startsWith(CODEC_MARK)) return parse(text, REVIVERS);
+  return codec?.decode(parse(text.slice(CODEC_MARK.length), REVIVERS), context, info);
+}
+
+/** A replayed payload with this call's own `clientMutationId`. Never changed in place: a codec may share it. */
 export function echoed(result: unknown, { clientMutationId }: Rule, args: Arguments): unknown {
   if (!clientMutationId || typeof result !== "object" || result === null) return result;
   if (Array.isArray(result) || result instanceof Error) return result;
-  return Object.create(Object.getPrototypeOf(result), {
-    ...Object.getOwnPropertyDescriptors(result),
-    clientMutationId: { value: valueAt(args, clientMutationId), enumerable: true, writable: true },
+  const copy: object = Object.setPrototypeOf({ ...result }, Object.getPrototypeOf(result));
+  // Reads go to the original, which alone has an entity's private fields.
+  return new Proxy(copy, {
+    get(_copy, name) {
+      if (name === "clientMutationId") return valueAt(args, clientMutationId);
+      const value: unknown = Reflect.get(result, name);
+      return typeof value === "function" && name !== "constructor" ? value.bind(result) : value;
+    },
   });
 }

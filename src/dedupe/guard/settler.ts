@@ -70,8 +70,13 @@ export class Settler {
         ttlMs: Math.max(0, ttlMs - lateMs),
         result,
       }));
-      if (now < debt.giveUpAt) await this.#store.settle(debt.hold, keepings);
-      this.#debts.delete(debt);
+      try {
+        if (now < debt.giveUpAt) await this.#store.settle(debt.hold, keepings);
+        this.#debts.delete(debt);
+      } catch {
+        // A full Redis refuses to keep keys, but renews them.
+        if (keepings.some(({ ttlMs }) => ttlMs > 0)) await this.#store.renew(debt.hold);
+      }
     });
     await Promise.allSettled(tries);
   }

@@ -1,7 +1,8 @@
 import type { Key } from "../identity/keys.js";
 import { duplicate, keyMismatch } from "../rejections.js";
-import type { Records } from "../stores/store.js";
+import { isKept, type Records } from "../stores/store.js";
 import type { Call } from "./call.js";
+import { isRestorable } from "./results.js";
 
 /** The first declared listed key among these. */
 export function labelAmong(keys: readonly Key[]): readonly string[] | undefined {
@@ -19,11 +20,11 @@ export function storedAnswer(call: Call, records: Records, layer: "store" | "led
     // The listed keys of a call with an idempotency key lead to no replay: a new key means a new request.
     const candidates = sentKey ? records.slice(0, 1) : records;
     const same = candidates.find(
-      (record) => record?.result !== undefined && record.fingerprint === fingerprint,
+      (record) => record?.fingerprint === fingerprint && isRestorable(record.result, call.site),
     );
     if (same) return same.result;
   }
-  const kept = call.keys.filter((_, index) => records[index]?.state === "kept");
+  const kept = call.keys.filter((_, index) => isKept(records[index]));
   if (kept.length > 0) throw duplicate(call.site.rule, layer, labelAmong(kept));
   return undefined;
 }

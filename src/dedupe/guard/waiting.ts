@@ -9,11 +9,12 @@ const MAX_STREAK_MS = 50;
 
 /** One call that is prepared to wait. */
 export class Waiter {
-  line: Line | undefined;
+  /** Those of the keys that have been in its way. */
+  readonly lines: Line[] = [];
   /** Set while asleep. */
   wake: (() => void) | undefined;
 
-  /** The ticket is its place in the order of arrival, which it keeps from line to line. */
+  /** The ticket is its place in the order of arrival, and so in every line. */
   constructor(readonly ticket: number) {}
 }
 
@@ -47,8 +48,9 @@ class Line {
 }
 
 /**
- * The calls of this process that queue behind running ones. A waiter holds no key and stands in one
- * line at a time, so crossed keys cannot deadlock.
+ * The calls of this process that queue behind running ones. A waiter keeps its place in each line
+ * that it joins, or calls with one key would for ever take turns ahead of a call with two. It holds
+ * no key, and the oldest waiter is first in all of its lines, so crossed keys cannot deadlock.
  */
 export class Waiting {
   readonly #store: Store;
@@ -64,23 +66,24 @@ export class Waiting {
     return new Waiter(this.#tickets++);
   }
 
-  hasLine(digest: string): boolean {
-    return this.#lines.has(digest);
+  /** Whether a call that came earlier waits for the key. */
+  isBehind({ ticket }: Waiter, digest: string): boolean {
+    return (this.#lines.get(digest)?.waiters[0]?.ticket ?? ticket) < ticket;
   }
 
-  /** Puts the waiter in the line of one of these keys, its own if that is among them. False if there is no room. */
+  /** Sees to it that the waiter stands in the line of one of these keys. False if there is no room. */
   join(waiter: Waiter, keys: KeySet, digests: readonly string[]): boolean {
-    if (waiter.line && digests.includes(waiter.line.digest)) return true;
-    this.leave(waiter, "next");
+    if (waiter.lines.some(({ digest }) => digests.includes(digest))) return true;
     const [digest = ""] = digests;
+    const isNew = waiter.lines.length === 0;
     let line = this.#lines.get(digest);
-    if (this.#count >= MAX_WAITERS || (line?.waiters.length ?? 0) >= MAX_PER_KEY) return false;
+    if ((isNew && this.#count >= MAX_WAITERS) || (line?.waiters.length ?? 0) >= MAX_PER_KEY) return false;
     line ??= new Line(digest, keys, this.#store);
     this.#lines.set(digest, line);
     const place = line.waiters.findLastIndex(({ ticket }) => ticket < waiter.ticket) + 1;
     line.waiters.splice(place, 0, waiter);
-    waiter.line = line;
-    this.#count++;
+    waiter.lines.push(line);
+    if (isNew) this.#count++;
     return true;
   }
 
@@ -94,25 +97,24 @@ export class Waiting {
       };
       const timer = setTimeout(wake, Math.ceil(timeoutMs));
       waiter.wake = wake;
-      if (waiter.line?.stirred) waiter.line.stir();
+      for (const line of waiter.lines) if (line.stirred) line.stir();
     });
   }
 
   /** Wakes nobody if the waiter got the key, all if it found an answer that is theirs too, and else the next. */
   leave(waiter: Waiter, wakes: "nobody" | "next" | "all"): void {
-    const { line } = waiter;
-    if (!line) return;
-    const place = line.waiters.indexOf(waiter);
-    line.waiters.splice(place, 1);
-    waiter.line = undefined;
-    this.#count--;
-    if (line.waiters.length === 0) {
-      line.close();
-      this.#lines.delete(line.digest);
-    } else if (wakes === "all") {
-      for (const other of line.waiters) other.wake?.();
-    } else if (wakes === "next" && place === 0) {
-      line.stir();
+    if (waiter.lines.length > 0) this.#count--;
+    for (const line of waiter.lines) {
+      const place = line.waiters.indexOf(waiter);
+      line.waiters.splice(place, 1);
+      if (line.waiters.length === 0) {
+        line.close();
+        this.#lines.delete(line.digest);
+      } else if (wakes === "all") {
+        for (const other of line.waiters) other.wake?.();
+      } else if (wakes === "next" && place === 0) {
+        line.stir();
+      }
     }
   }
 

@@ -62,8 +62,7 @@ export class Registry {
       const record = seen.store ?? seen.ledger;
       if (!record) return { ttlMs: seen.key.kind === "idempotency" ? idempotencyTtlMs : target.rule.ttlMs };
       // A key that only one layer has is copied to the other, unless the copy would stand in the way of a replay.
-      const copied =
-        record.state === "kept" && record.result === undefined && seen.key.kind !== "idempotency";
+      const copied = record.state === "kept" && record.fingerprint === "";
       return { ttlMs: copied ? record.remainingMs : 0 };
     });
     if (keepings.length === 0) return [];

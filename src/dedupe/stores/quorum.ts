@@ -6,6 +6,7 @@ import {
   freeing,
   GRANTED,
   type Hold,
+  isKept,
   type Keeping,
   type KeyRecord,
   type KeySet,
@@ -14,16 +15,20 @@ import {
   type TimedRecord,
 } from "./store.js";
 
-const isKept = (record: KeyRecord | undefined): boolean => record?.state === "kept";
-
 /** What the servers say of each key. */
 function byKey<T extends KeyRecord>({ digests }: KeySet, answers: readonly Records<T>[]): Records<T>[] {
   return digests.map((_, index) => answers.map((records) => records[index]));
 }
 
-/** A kept record if any server has one (with a result, if any has), else a running one. */
+/** A kept record if any server has one (with a result, if any has), else the running one with most votes. */
 function strongest<T extends KeyRecord>(seen: Records<T>): T | undefined {
-  return seen.find((record) => record?.result !== undefined) ?? seen.find(isKept) ?? seen.find(Boolean);
+  const votes = (record: T | undefined): number =>
+    seen.filter((other) => other && other.owner === record?.owner).length;
+  return (
+    seen.find((record) => record?.result !== undefined) ??
+    seen.find(isKept) ??
+    seen.toSorted((a, b) => votes(b) - votes(a))[0]
+  );
 }
 
 function refusalsAmong(votes: readonly Acquisition[]): Records[] {

@@ -29,6 +29,8 @@ export interface TimedRecord extends KeyRecord {
   readonly remainingMs: number;
 }
 
+export const isKept = (record: KeyRecord | undefined): boolean => record?.state === "kept";
+
 /** One item for each key, in the keys' order; undefined where the key is free. */
 export type Records<T extends KeyRecord = KeyRecord> = readonly (T | undefined)[];
 

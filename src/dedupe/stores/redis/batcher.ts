@@ -1,6 +1,6 @@
 import { Breaker } from "./breaker.js";
 import type { Link } from "./link.js";
-import { type Operation, plainOperation, type Reply, refusalIn } from "./operations.js";
+import { expanded, type Operation, plainOperation, type Reply, refusalIn } from "./operations.js";
 
 interface Pending {
   readonly operation: Operation;
@@ -106,7 +106,8 @@ export class Batcher {
     };
     this.#exchange(breaker, keys, args, undoAll).then(
       (replies) => {
-        for (const [index, item] of pending.entries()) this.#deliver(item, replies[index] as Reply);
+        for (const [index, reply] of expanded(replies, pending.length).entries())
+          this.#deliver(pending[index] as Pending, reply);
       },
       (error: Error) => {
         undoAll();

@@ -46,6 +46,16 @@ export function plainOperation(name: "read" | "forget", keys: readonly string[])
   return { keys, args: [name, String(keys.length)] };
 }
 
+/** The replies of `count` operations, with the long records that follow them put in their places. */
+export function expanded(replies: readonly Reply[], count: number): readonly Reply[] {
+  if (replies.length === count) return replies;
+  const inFull = (item: number | string): number | string =>
+    typeof item === "string" && item[0] === "="
+      ? (replies[count - 1 + Number(item.slice(1))] as string)
+      : item;
+  return replies.slice(0, count).map((reply) => (typeof reply === "object" ? reply.map(inFull) : reply));
+}
+
 /** The text of the error with which Redis refused an operation, if it did. */
 export function refusalIn(reply: Reply): string | undefined {
   return typeof reply === "string" && reply !== "0" && reply !== "1" ? reply : undefined;

@@ -9,7 +9,8 @@
  *   read                                       -> per key: record ("" for none), ms left
  *   forget                                     -> 1
  * An operation that Redis refuses (memory full, read-only) answers with the error's text, and does
- * not stop the others.
+ * not stop the others. A long record is sent once however many operations meet it: they answer
+ * with "=" and a number n, and the record is the nth item after the last operation's reply.
  *
  * A record is a state letter, then the id "|owner|fingerprint", then "|result" if there is one.
  * States: r is running, w is running with someone waiting, k is kept. This is a stored format:
@@ -25,6 +26,16 @@ for i = 1, #KEYS do records[KEYS[i]] = found[i] end
 
 -- Keys with waiters that this batch has ended and not taken again.
 local announce = {}
+
+local long, numbers = {}, {}
+local function shown(record)
+  if #record <= 1024 then return record end
+  if not numbers[record] then
+    long[#long + 1] = record
+    numbers[record] = #long
+  end
+  return '=' .. numbers[record]
+end
 
 local function isRunning(record, id)
   return record and (record == 'r' .. id or record == 'w' .. id)
@@ -47,7 +58,7 @@ local function acquire(first, last, at, willWait)
         redis.pcall('SETRANGE', key, 0, 'w')
         records[key] = 'w' .. sub(record, 2)
       end
-      reply[#reply + 1] = record
+      reply[#reply + 1] = shown(record)
     end
     return reply
   end
@@ -97,7 +108,7 @@ local function read(first, last)
   local reply = {}
   for i = first, last do
     local record = records[KEYS[i]]
-    reply[#reply + 1] = record or ''
+    reply[#reply + 1] = shown(record or '')
     reply[#reply + 1] = record and call('PTTL', KEYS[i]) or 0
   end
   return reply
@@ -127,6 +138,8 @@ while at <= #ARGV do
   replies[#replies + 1] = reply
   first, at = first + count, at + 2 + width
 end
+
+for i = 1, #long do replies[#replies + 1] = long[i] end
 
 -- An ACL may forbid PUBLISH. Waiters then find out by polling.
 for key in pairs(announce) do redis.pcall('PUBLISH', key, '') end
