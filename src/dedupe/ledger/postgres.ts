@@ -14,6 +14,7 @@ import {
   type TransactionOf,
 } from "./ledger.js";
 import { once } from "./once.js";
+import { Connection } from "./postgres-connection.js";
 import { beginSql, commitSql, forgetSql, readSql, rememberSql, sweepSql } from "./postgres-sql.js";
 
 export interface PostgresLedger<Transaction> extends Ledger {
@@ -33,6 +34,7 @@ interface Internals {
   };
 }
 
+type Callback = (tx: never) => unknown;
 type Selected = QueryResult<Row & { digest: string }>;
 
 /** Lock timeout, and what a stricter default isolation level makes of a wait. */
@@ -61,7 +63,7 @@ function bookOn(pool: Pool): Book {
 
 /** Runs up to and including the COMMIT, and says whether it got that far. */
 async function transact(
-  client: PoolClient,
+  connection: Connection,
   posting: Posting,
   run: () => unknown,
 ): Promise<[Posted, committed: boolean]> {
@@ -70,7 +72,7 @@ async function transact(
   const onlyRead = digests.filter((_, index) => !posting.writes(index));
   let rows: Records<TimedRecord>;
   try {
-    rows = recordsIn(await client.query(beginSql(written, onlyRead)), digests);
+    rows = recordsIn(await connection.query(beginSql(written, onlyRead)), digests);
   } catch (error) {
     if (CONTENTION_CODES.includes((error as { code?: string }).code)) return [{ kind: "contended" }, false];
     throw error;
@@ -82,7 +84,7 @@ async function transact(
   const keepings = posting.keepingsFor(value);
   if (!keepings) return [{ kind: "ran", value }, false];
   // After an SQL error that the callback swallowed, a write fails with 25P02 and a bare COMMIT answers ROLLBACK.
-  const results = await client.query(commitSql(posting, keepings)).catch((error: { code?: string }) => {
+  const results = await connection.query(commitSql(posting, keepings)).catch((error: { code?: string }) => {
     if (error.code !== "25P02") throw error;
   });
   if ([results].flat().at(-1)?.command !== "COMMIT") {
@@ -93,34 +95,47 @@ async function transact(
   return [{ kind: "ran", value }, true];
 }
 
+/**
+ * The callback's `tx` works only until the callback ends. A branch that outlives it, as under a
+ * rejected `Promise.all`, would otherwise write after the ROLLBACK, or into another call's transaction.
+ */
+async function runCallback(
+  connection: Connection,
+  { dialect, schema, options }: Internals["session"],
+  callback: Callback,
+): Promise<unknown> {
+  let ended = false;
+  const query: Connection["query"] = (...args) =>
+    ended
+      ? Promise.reject(new Error("The callback of ledger.once has ended. Await every query inside it."))
+      : connection.query(...args);
+  const session = new NodePgSession({ query } as PoolClient, dialect, schema, options);
+  try {
+    return await callback(new NodePgTransaction(dialect, session, schema) as never);
+  } finally {
+    ended = true;
+  }
+}
+
 /** Not `db.transaction`, which spends a round trip each on BEGIN and COMMIT, and leaks its connection if BEGIN fails. */
 async function post(
   { $client: pool, session }: Internals,
   posting: Posting,
-  callback: (tx: never) => unknown,
+  callback: Callback,
 ): Promise<Posted> {
-  const client = await pool.connect();
-  let failure: Error | undefined;
-  // Without a listener, the end of an idle transaction would crash the process. The connection goes
-  // back at once, since the callback may be stuck waiting for another from the same pool.
-  const discard = (error: Error): void => {
-    if (!failure) client.release(error);
-    failure ??= error;
-  };
-  client.on("error", discard);
-  const { dialect, schema, options } = session;
-  const tx = new NodePgTransaction(dialect, new NodePgSession(client, dialect, schema, options), schema);
+  const connection = new Connection(await pool.connect());
   let committed = false;
   try {
     let posted: Posted;
-    [posted, committed] = await transact(client, posting, () => callback(tx as never));
+    [posted, committed] = await transact(connection, posting, () =>
+      runCallback(connection, session, callback),
+    );
     return posted;
   } catch (error) {
-    // pg says only "not queryable" of a connection that has failed.
-    throw failure ?? error;
+    throw connection.failure ?? error;
   } finally {
-    if (!committed && !failure) await client.query("ROLLBACK").catch(discard);
-    if (!failure) client.off("error", discard).release();
+    if (!committed) await connection.rollBack();
+    connection.release();
   }
 }
 
