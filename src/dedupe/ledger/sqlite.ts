@@ -14,6 +14,11 @@ export interface SqliteLedger<Transaction> extends Ledger {
 
 type Callback = (tx: never) => unknown;
 
+/** Drizzle makes one for each transaction, and runs all of its queries through the session. */
+interface DrizzleTransaction {
+  session: object;
+}
+
 /** Carries a failure value out of the savepoint, which only a throw rolls back. */
 class RolledBack {
   constructor(readonly value: unknown) {}
@@ -25,12 +30,14 @@ function notSynchronous(): TypeError {
   );
 }
 
-function runSynchronously(callback: Callback, tx: object): unknown {
+function runSynchronously(callback: Callback, tx: DrizzleTransaction): unknown {
   if (isAsyncFunction(callback)) throw notSynchronous();
-  // What a promise chain did with `tx` afterwards would commit outside the ledger.
-  const { proxy, revoke } = Proxy.revocable(tx, {});
+  // What a promise chain did afterwards would commit outside the ledger. It is the session that is
+  // revoked, since a query built from `tx` holds on to that, and runs only when it is awaited.
+  const { proxy, revoke } = Proxy.revocable(tx.session, {});
+  tx.session = proxy;
   try {
-    const value = callback(proxy as never);
+    const value = callback(tx as never);
     if (value instanceof Promise) value.catch(() => {});
     if (hasMethods(value, "then")) throw notSynchronous();
     return value;
@@ -52,7 +59,7 @@ export function sqliteLedger<Db extends Database>(db: Db): SqliteLedger<Transact
   function post(posting: Posting, callback: Callback): Posted {
     const obstacle = posting.obstacle(book.readNow(posting.digests));
     if (obstacle) return obstacle;
-    const write = (tx: object): unknown => {
+    const write = (tx: DrizzleTransaction): unknown => {
       const value = runSynchronously(callback, tx);
       const keepings = posting.keepingsFor(value);
       if (!keepings) throw new RolledBack(value);
