@@ -39,7 +39,10 @@ class CallPosting implements Posting {
   }
 
   keepingsFor(value: unknown): ReturnType<Posting["keepingsFor"]> {
-    return this.#call.site.isFailure(value) ? undefined : this.#call.keepingsFor(value);
+    if (!this.#call.site.isFailure(value)) return this.#call.keepingsFor(value);
+    // A callback that returns an Error knows that it rolls back. Of the hook's verdict, the resolver learns nothing.
+    if (!(value instanceof Error)) this.#call.ledger = "disowned";
+    return undefined;
   }
 }
 
