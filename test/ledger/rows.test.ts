@@ -1,0 +1,152 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { BOOK } from "../../src/dedupe/ledger/ledger.js";
+import { until } from "../support/until.js";
+import { describeLedgers, warningsOf } from "./rig.js";
+
+const TEA = { item: "tea" };
+const GRACE_MS = 120_000;
+
+/** Waits until the database's own clock has passed the window of `brief(item: "tea")`. */
+function windowPassed(rig) {
+  const { dedupe } = rig.server();
+  return until(async () => (await dedupe.inspect("Mutation.brief", TEA))[0].state === "free");
+}
+
+describeLedgers("a row", (open) => {
+  test("is not written for ttlMs 0, except for an idempotency key", async () => {
+    const rig = await open();
+    expect([await rig.call('mutex(item: "tea")'), await rig.call('mutex(item: "tea")')]).toEqual([
+      "tea #1",
+      "tea #2",
+    ]);
+    expect(await rig.claims()).toEqual([]);
+
+    expect(await rig.call('keyedMutex(item: "tea", key: "a")')).toBe("tea #3");
+    expect(await rig.call('keyedMutex(item: "tea", key: "b")')).toBe("tea #4");
+    expect(await rig.call('keyedMutex(item: "tea", key: "a")')).toBe("tea #3");
+    expect(await rig.claims()).toHaveLength(2);
+  });
+
+  test("lasts for ttlMs from the success, and is due for the sweep a grace later", async () => {
+    const rig = await open();
+    let succeededAt = 0;
+    await rig.call('reject(item: "tea")', { finish: () => (succeededAt = Date.now()) });
+
+    const [row] = await rig.claims();
+    expect(Number(row.expires_at)).toBeGreaterThanOrEqual(succeededAt + 30_000);
+    expect(Number(row.expires_at)).toBeLessThanOrEqual(Date.now() + 30_001);
+    expect(row.sweep_at - row.expires_at).toBeGreaterThanOrEqual(GRACE_MS);
+  });
+
+  test("that is permanent blocks until it is forgotten", async () => {
+    const rig = await open();
+    await rig.call('forever(item: "tea")');
+
+    expect(await rig.claims()).toMatchObject([{ expires_at: null, sweep_at: null }]);
+    expect(await rig.call('forever(item: "tea")')).toBe("DUPLICATE");
+    await rig.server().dedupe.forget("Mutation.forever", TEA);
+    expect(await rig.call('forever(item: "tea")')).toBe("tea #2");
+  });
+
+  test("that has expired no longer blocks, and gives way to the next result", async () => {
+    const rig = await open();
+    await rig.call('brief(item: "tea")');
+    await windowPassed(rig);
+
+    expect(await rig.call('brief(item: "tea")')).toBe("tea #2");
+    expect(await rig.claims()).toMatchObject([{ result: '["tea #2"]' }]);
+  });
+
+  test("still blocks a call that began before it expired, and was paused past the window", async () => {
+    const rig = await open();
+    const paused = await rig.server().hold('brief(item: "tea")');
+    await rig.call('brief(item: "tea")');
+    await windowPassed(rig);
+
+    expect(await paused.end(rig.sell(paused.info, "tea"))).toBe("tea #1");
+    expect(await rig.sales()).toEqual(["tea"]);
+  });
+
+  test("may have been swept under a call older than the grace, which is therefore refused", async () => {
+    const rig = await open();
+    const paused = await rig.server().hold('brief(item: "tea")');
+    onTestFinished(() => void vi.useRealTimers());
+    vi.setSystemTime(Date.now() + GRACE_MS + 1);
+
+    expect(await paused.end(rig.sell(paused.info, "tea"))).toBe("DEDUPE_UNAVAILABLE");
+    expect([rig.callbacks(), await rig.claims()]).toEqual([0, []]);
+  });
+
+  test("is swept in batches once past its grace, and never if live, in its grace or permanent", async () => {
+    const rig = await open();
+    const now = Date.now();
+    const due = Array.from({ length: 1100 }, (_, index) => `('due ${index}', '', null, 1, ${now - 1})`);
+    await rig.exec(`insert into dedupe_claims values ${due}, ('grace', '', null, 1, ${now + GRACE_MS}),
+      ('live', '', null, ${now + GRACE_MS}, ${now + 2 * GRACE_MS}), ('permanent', '', null, null, null)`);
+    const sweep = vi.spyOn(rig.ledger[BOOK], "sweep");
+    const { dedupe } = rig.server();
+    await until(() => sweep.mock.calls.length >= 3);
+    await dedupe.close();
+
+    expect(sweep.mock.settledResults.slice(0, 3).map(({ value }) => value)).toEqual([500, 500, 100]);
+    expect((await rig.claims()).map(({ digest }) => digest)).toEqual(["grace", "live", "permanent"]);
+  });
+
+  test("is swept again after sweeps that failed, which warn once", async () => {
+    const rig = await open();
+    await rig.exec("insert into dedupe_claims values ('due', '', null, 1, 1)");
+    await rig.exec("alter table dedupe_claims rename to away");
+    const sweep = vi.spyOn(rig.ledger[BOOK], "sweep");
+    const server = rig.server();
+    await until(() => sweep.mock.settledResults[1]?.type === "rejected");
+    await rig.exec("alter table away rename to dedupe_claims");
+
+    await until(async () => (await rig.claims()).length === 0);
+    expect(warningsOf(server)).toEqual(["LEDGER_SWEEP_FAILED"]);
+  });
+
+  test("is shown by inspect and freed by forget, together with the store's key", async () => {
+    const rig = await open();
+    const { call, dedupe } = rig.server();
+    await call('replay(item: "tea")');
+    await call('replay(item: "jam")');
+
+    const kept = { state: "kept", replayable: true, remainingMs: expect.any(Number) };
+    expect(await dedupe.inspect("Mutation.replay", TEA)).toMatchObject([
+      { ...kept, heldIn: ["store", "ledger"] },
+    ]);
+    expect(await rig.server().dedupe.inspect("Mutation.replay", TEA)).toMatchObject([
+      { ...kept, heldIn: ["ledger"] },
+    ]);
+    expect(await dedupe.forget("Mutation.replay", TEA)).toMatchObject([{ key: ["item"] }]);
+    expect(await call('replay(item: "tea")')).toBe("tea #3");
+    expect(await rig.call('replay(item: "jam")')).toBe("jam #2");
+  });
+
+  test("is written by remember, also over an expired one", async () => {
+    const rig = await open();
+    const { dedupe } = rig.server();
+    await rig.call('reject(item: "tea")');
+    await rig.exec("update dedupe_claims set expires_at = 1");
+
+    expect(await dedupe.remember("Mutation.reject", { item: "tea", note: "new" })).toMatchObject([
+      { heldIn: ["store", "ledger"] },
+      { heldIn: ["store", "ledger"] },
+    ]);
+    expect(await rig.call('reject(item: "tea")')).toBe("DUPLICATE");
+    expect(await rig.call('reject(note: "new")')).toBe("DUPLICATE");
+  });
+
+  test("is never overwritten by remember, even if it was committed after remember had looked", async () => {
+    const rig = await open();
+    await rig.call('replay(item: "tea")');
+    await rig.call('forever(item: "tea")');
+    const claims = await rig.claims();
+
+    for (const field of ["Mutation.replay", "Mutation.forever"]) {
+      vi.spyOn(rig.ledger[BOOK], "read").mockResolvedValueOnce([undefined]);
+      await rig.server().dedupe.remember(field, TEA);
+    }
+    expect(await rig.claims()).toEqual(claims);
+  });
+});
