@@ -4,6 +4,7 @@ import Database from "better-sqlite3";
 import { sql } from "drizzle-orm";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { sqliteLedger } from "../../src/dedupe/drizzle.js";
+import { claimOf } from "../../src/dedupe/index.js";
 import { until } from "../support/until.js";
 import { fail, openSqlite } from "./rig.js";
 
@@ -105,6 +106,20 @@ test.each([
   },
 );
 
+test("a callback that swallows the end of its transaction can write no further", async () => {
+  const rig = openSqlite();
+  const answer = rig.once('reject(item: "tea")', (tx) => {
+    try {
+      tx.run(sql`insert or rollback into dedupe_claims (digest) values ('no fingerprint')`);
+    } catch {
+      return rig.insert(tx, "tea").run();
+    }
+  });
+
+  expect(await answer).toMatch(/^SQLite rolled back/);
+  expect(await rig.sales()).toEqual([]);
+});
+
 test("a COMMIT that is refused acknowledges nobody, and the next one works", async () => {
   const rig = openSqlite();
   stopClock();
@@ -150,16 +165,22 @@ test("the event loop turns while another connection holds the write lock", async
   expect(rig.client.pragma("busy_timeout", { simple: true })).toBe(70_000);
 });
 
-test("a write lock that is never freed ends in DEDUPE_UNAVAILABLE", async () => {
+test("a write lock that is never freed ends in DEDUPE_UNAVAILABLE, and keep() still holds the keys", async () => {
   const rig = openSqlite();
   const clock = stopClock();
   otherConnection(rig).exec("BEGIN IMMEDIATE");
-  const answer = rig.call('reject(item: "tea")');
+  const resolve = ({ item }, info) => {
+    claimOf(info).keep();
+    return rig.sell(info, item);
+  };
+  const { call } = rig.server({ resolve });
+  const answer = call('reject(item: "tea")');
   await nextTurn();
   clock.advance(5001);
 
   expect(await answer).toBe("DEDUPE_UNAVAILABLE");
   expect(rig.callbacks()).toBe(0);
+  expect(await call('reject(item: "tea")')).toBe("DUPLICATE");
 });
 
 test("a call does not join a transaction that the application has open", async () => {

@@ -52,7 +52,7 @@ export type TransactionOf<Db extends Database> = Parameters<Parameters<Db["trans
 
 /** A Drizzle database, told by its shape so that it may come from your own copy of Drizzle. */
 export interface Database {
-  transaction(run: (tx: never) => never): unknown;
+  transaction(...args: never[]): unknown;
 }
 
 /** A row as both dialects select it. */

@@ -70,12 +70,12 @@ export async function once(
 
   const posted = await post(new CallPosting(call));
   if (posted.kind === "ran") return posted.value;
-  call.ledger = "refused";
   if (posted.kind === "unavailable") throw unavailable("ledger");
   if (posted.kind === "contended") {
     // The database does not say which row it waited for.
     throw inProgress(site.rule, "ledger", call.keys.length === 1 ? call.keys[0]?.label : undefined);
   }
+  call.ledger = "refused";
   const value = await restored(storedAnswer(call, posted.rows, "ledger") as string, site);
   call.ledger = "replayed";
   return value;

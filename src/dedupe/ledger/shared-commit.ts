@@ -116,7 +116,7 @@ export class SharedCommit {
 }
 
 function lostTransaction(cause?: unknown): Error {
-  return new Error("SQLite rolled back the transaction, so nothing of this call was written.", { cause });
+  return new Error("SQLite rolled back the transaction that held this call's writes.", { cause });
 }
 
 export function assertInTransaction(client: Database): void {

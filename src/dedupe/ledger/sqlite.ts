@@ -30,11 +30,17 @@ function notSynchronous(): TypeError {
   );
 }
 
-function runSynchronously(callback: Callback, tx: DrizzleTransaction): unknown {
+function runSynchronously(callback: Callback, tx: DrizzleTransaction, client: Client): unknown {
   if (isAsyncFunction(callback)) throw notSynchronous();
   // What a promise chain did afterwards would commit outside the ledger. It is the session that is
   // revoked, since a query built from `tx` holds on to that, and runs only when it is awaited.
-  const { proxy, revoke } = Proxy.revocable(tx.session, {});
+  const { proxy, revoke } = Proxy.revocable(tx.session, {
+    get(session, name) {
+      // So would a query after a swallowed error that ended the transaction.
+      assertInTransaction(client);
+      return Reflect.get(session, name);
+    },
+  });
   tx.session = proxy;
   try {
     const value = callback(tx as never);
@@ -60,10 +66,9 @@ export function sqliteLedger<Db extends Database>(db: Db): SqliteLedger<Transact
     const obstacle = posting.obstacle(book.readNow(posting.digests));
     if (obstacle) return obstacle;
     const write = (tx: DrizzleTransaction): unknown => {
-      const value = runSynchronously(callback, tx);
+      const value = runSynchronously(callback, tx, client);
       const keepings = posting.keepingsFor(value);
       if (!keepings) throw new RolledBack(value);
-      // The callback may have swallowed the error that ended the transaction.
       assertInTransaction(client);
       book.writeNow(posting, keepings);
       return value;
