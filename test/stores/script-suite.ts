@@ -26,7 +26,7 @@ export function scriptSuite(build: RedisBuild, server: () => RedisServer): void 
       return (...operations: [name: string, keys: string[], ...rest: (string | number)[]][]) => {
         const keys = operations.flatMap(([, names]) => names);
         const args = operations.flatMap(([name, names, ...rest]) => [name, names.length, ...rest]);
-        return client.eval(SCRIPT, keys.length, ...keys, ...args);
+        return client.eval(SCRIPT, keys.length, ...keys, JSON.stringify(args.map(String)));
       };
     }
 

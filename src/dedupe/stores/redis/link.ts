@@ -24,9 +24,9 @@ export interface Link {
 function scriptRunner(client: Client): Link["run"] {
   const sha = hash("sha1", SCRIPT);
   return (keys, args) =>
-    client.evalsha(sha, keys.length, ...keys, ...args).catch((error: Error) => {
+    client.evalsha(sha, keys.length, ...keys, JSON.stringify(args)).catch((error: Error) => {
       if (!error.message.startsWith("NOSCRIPT")) throw error;
-      return client.eval(SCRIPT, keys.length, ...keys, ...args);
+      return client.eval(SCRIPT, keys.length, ...keys, JSON.stringify(args));
     }) as Promise<Reply[]>;
 }
 

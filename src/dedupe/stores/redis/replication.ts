@@ -16,7 +16,7 @@ export function replicatedLink(side: Client, minReplicas: number, timeoutMs: num
     run: async (keys, args) => {
       // EVAL, because a retry after NOSCRIPT would land behind the WAIT.
       const [replies, replicas] = await Promise.all([
-        side.eval(SCRIPT, keys.length, ...keys, ...args),
+        side.eval(SCRIPT, keys.length, ...keys, JSON.stringify(args)),
         side.wait(minReplicas, timeoutMs),
       ]);
       if (Number(replicas) < minReplicas) {

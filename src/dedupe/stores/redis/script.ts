@@ -2,7 +2,8 @@
  * Runs a batch of operations, each atomic and safe to run twice.
  *
  * KEYS: the keys of all operations, in order.
- * ARGV: for each operation its name, its number of keys, and then
+ * ARGV: one JSON array of strings, which ioredis sends faster than as many arguments. It has for
+ * each operation its name, its number of keys, and then
  *   acquire, queue  id leaseMs                 -> 1, or each key's foreign record ("" for none)
  *   renew           id leaseMs                 -> 1 if all keys were held, else 0
  *   settle          id, per key: ttlMs result  -> 1 if all keys were held, else 0
@@ -17,7 +18,7 @@
  * see docs/formats.md. There is no "#!lua" line, which would block releases when memory is full.
  */
 export const SCRIPT: string = `
-local call, sub, KEYS, ARGV = redis.call, string.sub, KEYS, ARGV
+local call, sub, KEYS, ARGV = redis.call, string.sub, KEYS, cjson.decode(ARGV[1])
 
 -- One read serves the whole batch, and each write keeps it current. unpack fails near 8,000
 -- values; a batch has at most 511 keys and those of one more call.
