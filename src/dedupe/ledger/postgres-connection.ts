@@ -3,6 +3,8 @@ import type { PoolClient, QueryConfig, QueryResult } from "pg";
 /** What pg says, with no code, when `query_timeout` runs out. The query still occupies the connection. */
 const TIMED_OUT = "Query read timeout";
 
+const lockTimeouts = new WeakMap<PoolClient, string>();
+
 /** A pool's connection, for the length of one transaction. */
 export class Connection {
   /** Why the connection was discarded, if it was. */
@@ -26,6 +28,14 @@ export class Connection {
       if (error instanceof Error && error.message === TIMED_OUT) this.#discard(error);
       throw error;
     }
+  }
+
+  /** As set when the connection opened. Reading it in every transaction would cost a seventh of the rate. */
+  async lockTimeout(): Promise<string> {
+    const known = lockTimeouts.get(this.#client);
+    const timeout: string = known ?? (await this.query("SHOW lock_timeout")).rows[0].lock_timeout;
+    lockTimeouts.set(this.#client, timeout);
+    return timeout;
   }
 
   /** Never rejects: PostgreSQL rolls back for a connection that has ended. */

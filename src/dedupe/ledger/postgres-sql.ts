@@ -38,20 +38,23 @@ export function readSql(digests: readonly string[]): string {
 /**
  * Opens the transaction and returns the keys' rows. Each key in `written` is locked: a missing row
  * goes in as long expired, and one that exists is touched. The callback's own statements get the
- * connection's own lock timeout back, which DEFAULT would miss if it came from a SET.
+ * connection's own lock timeout back.
  */
-export function beginSql(written: readonly string[], onlyRead: readonly string[]): string {
+export function beginSql(
+  written: readonly string[],
+  onlyRead: readonly string[],
+  ownLockTimeout: string,
+): string {
   const placeholders = written.map((digest) => `(${literal(digest)},'',NULL,0,0)`).sort();
   return [
     "BEGIN",
     `SET LOCAL idle_in_transaction_session_timeout = ${IDLE_TIMEOUT_MS}`,
-    "SELECT set_config('dedupe.lock_timeout', current_setting('lock_timeout'), true)",
     `SET LOCAL lock_timeout = ${LOCK_TIMEOUT_MS}`,
     written.length > 0 &&
       `INSERT INTO ${COLUMNS} VALUES ${placeholders.join(",")}
        ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint RETURNING ${ROW}`,
     onlyRead.length > 0 && readSql(onlyRead),
-    "SELECT set_config('lock_timeout', current_setting('dedupe.lock_timeout'), true)",
+    `SET LOCAL lock_timeout = ${literal(ownLockTimeout)}`,
   ]
     .filter(Boolean)
     .join(";");

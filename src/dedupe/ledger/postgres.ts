@@ -72,7 +72,8 @@ async function transact(
   const onlyRead = digests.filter((_, index) => !posting.writes(index));
   let rows: Records<TimedRecord>;
   try {
-    rows = recordsIn(await connection.query(beginSql(written, onlyRead)), digests);
+    const begin = beginSql(written, onlyRead, await connection.lockTimeout());
+    rows = recordsIn(await connection.query(begin), digests);
   } catch (error) {
     if (CONTENTION_CODES.includes((error as { code?: string }).code)) return [{ kind: "contended" }, false];
     throw error;
