@@ -24,7 +24,22 @@ async function expectSecondRefused(call, first = SUBSCRIBE, second = first) {
   expect(await call(second)).toBe("DUPLICATE");
 }
 
+/** Runs an example that sets up the library on REDIS_URL. */
+async function setUp(run, Mutation) {
+  const server = await startRedis();
+  vi.stubEnv("REDIS_URL", server.url);
+  const { schema, dedupe, redis } = await run({ resolvers: { Mutation } });
+  onTestFinished(() => dedupe.close().then(() => redis.disconnect()));
+  await redis.ping();
+  return { server, call: callerOf(schema) };
+}
+
 export const reference: Cases = {
+  async "README.md#in-your-own-server"({ run }) {
+    const user = (name: string) => `createUser(name: "${name}", age: 36, sex: OTHER)`;
+    await expectSecondRefused((await setUp(run, { createUser: () => 1 })).call, user("Ada"), user("Bo"));
+  },
+
   async "docs/directive.md#the-dedupe-directive"({ sdl }) {
     const user = (name: string) => `createUser(name: "${name}", age: 36, sex: "f")`;
     await expectSecondRefused(serve(sdl, { createUser: () => 1 }), user("Ada"), user("Bo"));
@@ -43,12 +58,8 @@ export const reference: Cases = {
   },
 
   async "docs/library.md#set-up"({ run }) {
-    const server = await startRedis();
-    vi.stubEnv("REDIS_URL", server.url);
-    const { schema, dedupe, redis } = await run({ resolvers: { Mutation: { subscribe } } });
-    onTestFinished(() => dedupe.close().then(() => redis.disconnect()));
-    await redis.ping();
-    await expectSecondRefused(callerOf(schema));
+    const { server, call } = await setUp(run, { subscribe });
+    await expectSecondRefused(call);
     expect(await server.call("DBSIZE")).toBe(1);
   },
 

@@ -50,7 +50,7 @@ export function startProcess(command: string, args: string[], options: SpawnOpti
     async ready(condition) {
       const value = await until(() => !child.running() || condition(), { timeoutMs: 60_000 });
       if (!child.running()) throw new Error(`${command} exited with ${await child.exited}:\n${output}`);
-      return value as Awaited<ReturnType<typeof condition>> & {};
+      return value as never;
     },
     signal: (name) => void spawned.kill(name),
     end(signal) {
