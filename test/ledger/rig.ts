@@ -19,6 +19,7 @@ const SDL = `type Mutation {
   reject(item: String, note: String): Json @dedupe(keys: ["note", "item"])
   replay(item: String, note: String): Json @dedupe(keys: ["item"], onDuplicate: REPLAY)
   keyed(item: String, key: String): Json @dedupe(idempotencyKey: "key")
+  keyedListed(item: String, key: String): Json @dedupe(keys: ["item"], idempotencyKey: "key")
   brief(item: String): Json @dedupe(keys: ["item"], ttlMs: 50, onDuplicate: REPLAY)
   mutex(item: String): Json @dedupe(keys: ["item"], ttlMs: 0)
   keyedMutex(item: String, key: String): Json @dedupe(keys: ["item"], ttlMs: 0, idempotencyKey: "key")

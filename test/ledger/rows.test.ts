@@ -137,6 +137,16 @@ describeLedgers("a row", (open) => {
     expect(await rig.call('reject(note: "new")')).toBe("DUPLICATE");
   });
 
+  test("is not copied by remember to where it would block a replay", async () => {
+    const rig = await open();
+    const field = 'keyedListed(item: "tea", key: "k")';
+    const first = await rig.call(field);
+    const { dedupe, call } = rig.server();
+
+    await dedupe.remember("Mutation.keyedListed", TEA);
+    expect(await call(field)).toBe(first);
+  });
+
   test("is never overwritten by remember, even if it was committed after remember had looked", async () => {
     const rig = await open();
     await rig.call('replay(item: "tea")');
