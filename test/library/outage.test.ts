@@ -110,10 +110,12 @@ describe.skipIf(missing("redis"))("when Redis fails", () => {
   });
 
   test("a grant that arrives after its lease is not used", async () => {
-    const { call } = await start({ leaseMs: 300 });
+    const { redis, call } = await start({ leaseMs: 300 });
     await call("strict(id: 0)");
+    redis.freeze();
     const answer = call("strict", { resolve: (_, info) => claimOf(info).signal.aborted });
     await new Promise((resolve) => process.nextTick(() => setImmediate(() => setImmediate(resolve))));
+    redis.thaw();
     stall(400);
     expect(await answer).toBe(false);
   });

@@ -57,13 +57,13 @@ function waits(shared) {
 
   test("a call with two keys is not starved by calls that take turns on each", async () => {
     const { call, runs } = start({ resolve: ({ ids }) => sleep(3 + 4 * ids[0], "ran") });
-    const served = () => runs.some(({ ids }) => ids.length === 2);
+    let answered = false;
     const flood = times(4, async (n) => {
-      while (!served()) await call(`edit(ids: [${n % 2}])`);
+      while (!answered) expect(await call(`edit(ids: [${n % 2}])`)).toBe("ran");
     });
     await until(() => runs.length > 5);
     const before = runs.length;
-    expect(await call("edit(ids: [0, 1])")).toBe("ran");
+    expect(await call("edit(ids: [0, 1])").finally(() => (answered = true))).toBe("ran");
     await flood;
     expect(runs.findIndex(({ ids }) => ids.length === 2) - before).toBeLessThan(15);
   });
@@ -114,16 +114,13 @@ function waits(shared) {
     expect(await guarded(SDL, { store: store() }).call("create(ids: [1])")).toBe(1);
   });
 
-  test("a waiter that was paused past the window does not run as if it were new", async () => {
+  test("a waiter that was paused for long does not run, since a whole window may have passed unseen", async () => {
     const store = shared();
-    const first = await guarded(SDL, { store: store() }).hold("brief");
+    await guarded(SDL, { store: store(), leaseMs: 1000 }).hold("brief");
     const waiter = guarded(SDL, { store: store() }).call("brief");
-    await sleep(50);
-    const ending = first.end("done");
-    await new Promise(setImmediate);
+    await sleep(100);
     stall(1500);
-    expect(await waiter).toMatch(/^DUPLICATE/);
-    await ending;
+    expect(await waiter).toBe("DUPLICATE_IN_PROGRESS");
   });
 
   test("the line for one key holds 1,000", async () => {
@@ -157,11 +154,17 @@ describe.skipIf(missing("redis"))("on Redis", () => {
     );
     let served = false;
     const flood = times(4, async () => {
-      while (!served) await busy.call("edit(ids: [1])");
+      while (!served) expect(await busy.call("edit(ids: [1])")).toBe("ran");
     });
     await until(() => busy.runs.length > 5);
-    expect(await other.call("edit(ids: [1])").finally(() => (served = true))).toBe("ran");
+    for (let turn = 0; turn < 10; turn++) {
+      const before = busy.runs.length;
+      await until(() => busy.runs.length > before + 2);
+      expect(await other.call("edit(ids: [1])")).toBe("ran");
+    }
+    served = true;
     await flood;
+    expect(busy.runs.length).toBeLessThan(1000);
   });
 
   test("many waiters for a key make one subscription, which ends with the last of them", async () => {

@@ -121,10 +121,16 @@ describe.skipIf(missing("redis"))("a quorum in trouble", () => {
   });
 
   test("a refusal names the majority's holder, not what a lost vote left", async () => {
-    const { members, store } = await started();
+    const { servers, members, store } = await started();
     await take(members[0], ["a"]);
     const hold = await take(store, ["a"]);
-    expect(await store.acquire(holdOn(["a"]), false)).toMatchObject({ records: [{ owner: hold.owner }] });
+    for (const server of servers.slice(1)) server.freeze();
+    const answer = store.acquire(holdOn(["a"]), false);
+    // So that the minority is heard first.
+    await members[0].read(hold.keys);
+    vi.useFakeTimers({ toFake: ["setTimeout"] });
+    for (const server of servers.slice(1)) server.thaw();
+    expect(await answer).toMatchObject({ records: [{ owner: hold.owner }] });
   });
 
   test("what a lost vote left on a minority does not read as a holder", async () => {

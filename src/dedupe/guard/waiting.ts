@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { KeySet, Store } from "../stores/store.js";
 
 const MAX_PER_KEY = 1000;
@@ -6,6 +7,8 @@ const MAX_WAITERS = 10_000;
 const POLL_MS = 200;
 /** How long a key may pass from hand to hand within this process before others get their chance. */
 const MAX_STREAK_MS = 50;
+/** Their head start: time for a notice to reach them, and for their acquire to reach the store. */
+const REST_MS = 3;
 
 /** One call that is prepared to wait. */
 export class Waiter {
@@ -24,6 +27,7 @@ class Line {
   /** The key may have changed while the first was awake, after the store answered it. */
   stirred = false;
   streakEndsAt = 0;
+  #resting = false;
   readonly close: () => void;
 
   constructor(
@@ -41,9 +45,20 @@ class Line {
   }
 
   stir(): void {
+    if (this.#resting) return;
     const wake = this.waiters[0]?.wake;
     this.stirred = !wake;
     wake?.();
+  }
+
+  /** Sits out the race for the key, which the process that frees it would always win. */
+  async restAfter(settled: Promise<unknown>): Promise<void> {
+    this.streakEndsAt = 0;
+    this.#resting = true;
+    await settled;
+    await sleep(REST_MS, undefined, { ref: false });
+    this.#resting = false;
+    this.stir();
   }
 }
 
@@ -121,7 +136,7 @@ export class Waiting {
   /**
    * Tells the lines that a holder in this process is ending. A waiter woken at once sends its
    * acquire right behind the release, so the key is never free and no notice is needed. After a
-   * streak of that, it is woken only once `settled`, and races the other processes.
+   * streak of that, the other processes get their turn.
    */
   handOver({ digests }: KeySet, settled: Promise<unknown>): void {
     if (this.#lines.size === 0) return;
@@ -130,12 +145,8 @@ export class Waiting {
       const line = this.#lines.get(digest);
       if (!line) continue;
       line.streakEndsAt ||= now + MAX_STREAK_MS;
-      if (now < line.streakEndsAt) {
-        line.stir();
-      } else {
-        line.streakEndsAt = 0;
-        void settled.then(() => line.stir());
-      }
+      if (now < line.streakEndsAt) line.stir();
+      else void line.restAfter(settled);
     }
   }
 
