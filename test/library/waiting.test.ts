@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { claimOf, memoryStore } from "../../src/dedupe/index.js";
 import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
@@ -8,6 +8,7 @@ import { guarded, stall, useRedis } from "./harness.js";
 
 const SDL = `type Mutation {
   edit(ids: [Int!], n: Int): Json @dedupe(keys: ["ids[]"], ttlMs: 0, waitMs: 30000)
+  book(seat: Int, name: String): Json @dedupe(keys: ["seat"], onDuplicate: REPLAY)
   brief: Json @dedupe(ttlMs: 100, waitMs: 300)
   create(ids: [Int!]): Json @dedupe(keys: ["ids[]"], waitMs: 30000)
 }`;
@@ -178,5 +179,60 @@ describe.skipIf(missing("redis"))("on Redis", () => {
     await first.end("done");
     await waiters;
     await until(async () => (await channels()).length === 0);
+  });
+});
+
+describe("a key that was granted moments ago", () => {
+  /** A holder and a waiter in one process, on a clock that only the test moves. */
+  async function queued(held, awaited) {
+    const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now());
+    onTestFinished(() => clock.mockRestore());
+    const store = memoryStore();
+    const field = guarded(SDL, { store });
+    const first = await field.hold(held);
+    const waiter = field.call(awaited);
+    await sleep(10);
+    const advance = (ms) => clock.mockReturnValue(performance.now() + ms);
+    return { ...field, store, first, waiter, advance, elsewhere: guarded(SDL, { store }) };
+  }
+
+  test("passes to the next waiter without the store, and is settled by that one", async () => {
+    const { store, first, waiter, elsewhere } = await queued("create(ids: [1])", "create(ids: [1])");
+    const acquire = vi.spyOn(store, "acquire");
+    await first.fail();
+    expect(await waiter).toBe(2);
+    expect(acquire).not.toHaveBeenCalled();
+    expect(await elsewhere.call("create(ids: [1])")).toBe("DUPLICATE");
+  });
+
+  test("is not passed on by a success that keeps it", async () => {
+    const { first, waiter } = await queued("create(ids: [1])", "create(ids: [1])");
+    await first.end("done");
+    expect(await waiter).toBe("DUPLICATE");
+  });
+
+  test("is not passed on after a pause", async () => {
+    const { first, waiter, advance, elsewhere } = await queued("create(ids: [1])", "create(ids: [1])");
+    advance(6000);
+    expect(await elsewhere.call("create(ids: [1])")).toBe(1);
+    await first.fail();
+    expect(await waiter).toBe("DUPLICATE");
+  });
+
+  test("does not put one request's result under another's fingerprint", async () => {
+    const [ann, bob] = ['book(seat: 1, name: "Ann")', 'book(seat: 1, name: "Bob")'];
+    const { first, waiter, call } = await queued(ann, bob);
+    await first.fail();
+    expect([await waiter, await call(bob), await call(ann)]).toEqual([2, 2, "DUPLICATE"]);
+  });
+
+  test.each([
+    ["1", "1, 2", "DUPLICATE"],
+    ["1, 2", "1", 1],
+  ])("as one of [%s] does not stand in for [%s]", async (held, awaited, secondKey) => {
+    const { first, waiter, elsewhere } = await queued(`create(ids: [${held}])`, `create(ids: [${awaited}])`);
+    await first.fail();
+    expect(await waiter).toBe(2);
+    expect(await elsewhere.call("create(ids: [2])")).toBe(secondKey);
   });
 });

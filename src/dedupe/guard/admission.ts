@@ -3,7 +3,7 @@ import type { Key } from "../identity/keys.js";
 import { inProgress, unavailable } from "../rejections.js";
 import { freeing, type Hold, isKept, type Records, type Store } from "../stores/store.js";
 import type { Call } from "./call.js";
-import { Lease, validMs } from "./lease.js";
+import { validMs } from "./lease.js";
 import { newOwner } from "./owner.js";
 import { labelAmong, storedAnswer } from "./verdict.js";
 import type { Waiter, Waiting } from "./waiting.js";
@@ -34,7 +34,10 @@ export class Admission {
   /** Returns a result to replay, or undefined if the resolver may run. Throws the rejection otherwise. */
   async admit(call: Call): Promise<string | undefined> {
     if (call.keys.length === 0) return undefined;
-    const waiter = call.waitMs > 0 ? this.#waiting.newWaiter() : undefined;
+    const waiter =
+      call.waitMs > 0
+        ? this.#waiting.newWaiter({ keys: call.keySet, fingerprint: call.fingerprint })
+        : undefined;
     const records = await this.#attempt(call, waiter);
     if (!records) return undefined;
     const answer = storedAnswer(call, records, "store");
@@ -57,10 +60,12 @@ export class Admission {
     try {
       while (leftMs() > 0 && !this.#closed && this.#join(call, waiter, records)) {
         await this.#waiting.sleep(waiter, leftMs());
-        if (this.#closed || leftMs() < -MAX_OVERDUE_MS) break;
+        const { inherited } = waiter;
+        if (!inherited && (this.#closed || leftMs() < -MAX_OVERDUE_MS)) break;
         call.begin();
-        records = await this.#attempt(call, waiter);
-        if (call.granted) wakes = "nobody";
+        if (inherited) [call.grant, call.hold] = [inherited, inherited.hold];
+        records = inherited ? undefined : await this.#attempt(call, waiter);
+        if (call.grant) wakes = "nobody";
         if (!records) return undefined;
         if (records.some(isKept)) wakes = "all";
         const answer = storedAnswer(call, records, "store");
@@ -84,7 +89,7 @@ export class Admission {
     const promised = this.#promised(call, waiter);
     const awaited = promised.length > 0 ? promised : runningKeys(call, records);
     const digests = awaited.map(({ digest }) => digest);
-    return this.#waiting.join(waiter, call.keySet, digests);
+    return this.#waiting.join(waiter, digests);
   }
 
   /** The records in the call's way, or undefined if it may run: with its keys, or without the store. */
@@ -106,8 +111,7 @@ export class Admission {
           if (!acquisition.split || retries === MAX_RETRIES) return acquisition.records;
           await sleep(Math.random() * RETRY_JITTER_MS * (retries + 1));
         } else if (performance.now() - askedAt < validMs(leaseMs)) {
-          call.granted = true;
-          call.lease = new Lease(site, hold, askedAt);
+          call.grant = { hold, askedAt };
           return undefined;
         } else {
           await this.#store.settle(hold, freeing(keySet));

@@ -8,7 +8,7 @@ import {
 } from "../identity/request.js";
 import { callerRequired } from "../rejections.js";
 import type { Hold, Keeping, KeySet } from "../stores/store.js";
-import type { Lease } from "./lease.js";
+import type { Grant, Lease } from "./lease.js";
 import { storable } from "./results.js";
 import type { Site } from "./site.js";
 
@@ -35,9 +35,9 @@ export class Call {
   readonly fingerprint: string;
   readonly waitMs: number;
 
-  /** The latest attempt, and whether the store granted it. */
+  /** The latest attempt, and its grant if it had one. */
   hold: Hold | undefined;
-  granted = false;
+  grant: Grant | undefined;
   lease: Lease | undefined;
   keepsOnFailure = false;
   /** "refused" and "replayed": it had the row of another call. "disowned": `isFailure` made it roll back. */

@@ -94,7 +94,7 @@ export class Guard {
   async #run(call: Call, args: Arguments, resolve: () => unknown): Promise<unknown> {
     const { site } = call;
     const startedAt = performance.now();
-    call.lease ??= new Lease(site);
+    call.lease = new Lease(site, call.grant);
     attach(call);
     let result: unknown;
     let failed = true;
@@ -109,13 +109,19 @@ export class Guard {
       call.lease.stop();
       site.heldMs = performance.now() - startedAt;
       // Awaited, so that a client that has its answer finds the keys already kept or free.
-      const settled = this.#settler.settle(call, keepingsOf(call, failed, result));
-      if (settled) this.#waiting.handOver(call.keySet, settled);
-      await settled;
+      await this.#letGo(call, keepingsOf(call, failed, result));
     }
     const replayed = call.ledger === "replayed";
     if (replayed && !failed) site.end({ type: "replayed", source: "ledger" });
     else site.end({ type: failed ? "failed" : "succeeded" });
     return replayed ? echoed(result, site.rule, args) : result;
+  }
+
+  #letGo(call: Call, keepings: readonly Keeping[]): Promise<void> | undefined {
+    const frees = keepings.every(({ ttlMs }) => ttlMs === 0);
+    if (frees && call.grant && this.#waiting.passOn(call.grant)) return undefined;
+    const settled = this.#settler.settle(call, keepings);
+    if (settled) this.#waiting.handOver(call.keySet, settled);
+    return settled;
   }
 }

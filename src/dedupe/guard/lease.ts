@@ -1,6 +1,12 @@
 import type { Hold } from "../stores/store.js";
 import type { Site } from "./site.js";
 
+/** A hold that the store has granted. Its lease counts from the moment it was asked for. */
+export interface Grant {
+  readonly hold: Hold;
+  readonly askedAt: number;
+}
+
 type Loss = "expired" | "gone" | "maxRunMs";
 
 const LOSSES: Record<Loss, string> = {
@@ -27,13 +33,13 @@ export class Lease {
   #loss: Loss | undefined;
   #controller: AbortController | undefined;
 
-  /** A call that runs without a hold has only its time limit. */
-  constructor(site: Site, hold?: Hold, askedAt = 0) {
+  /** A call that runs without a grant has only its time limit. */
+  constructor(site: Site, grant?: Grant) {
     const now = performance.now();
     this.#site = site;
-    this.#hold = hold;
+    this.#hold = grant?.hold;
     this.#endsAt = now + site.settings.maxRunMs;
-    if (hold) this.#confirmed(hold, askedAt);
+    if (grant) this.#confirmed(grant.hold, grant.askedAt);
     this.#arm(now);
   }
 

@@ -24,12 +24,12 @@ export class Settler {
   }
 
   /** Resolves after the first try, and never rejects. */
-  settle({ hold, granted, lease, site }: Call, keepings: readonly Keeping[]): Promise<void> | undefined {
+  settle({ hold, grant, lease, site }: Call, keepings: readonly Keeping[]): Promise<void> | undefined {
     if (!hold) return undefined;
     const since = performance.now();
     const settling = this.#store.settle(hold, keepings);
     // A call that ran without the store has already waited out one deadline.
-    if (!granted) return void settling.catch(ignore);
+    if (!grant) return void settling.catch(ignore);
     return settling.then(
       (held) => {
         if (!held) lease?.lose("gone");

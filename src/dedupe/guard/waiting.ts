@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { KeySet, Store } from "../stores/store.js";
+import type { Hold, KeySet, Store } from "../stores/store.js";
+import type { Grant } from "./lease.js";
 
 const MAX_PER_KEY = 1000;
 const MAX_WAITERS = 10_000;
@@ -10,15 +11,22 @@ const MAX_STREAK_MS = 50;
 /** Their head start: time for a notice to reach them, and for their acquire to reach the store. */
 const REST_MS = 3;
 
+type Wish = Pick<Hold, "keys" | "fingerprint">;
+
 /** One call that is prepared to wait. */
 export class Waiter {
   /** Those of the keys that have been in its way. */
   readonly lines: Line[] = [];
   /** Set while asleep. */
   wake: (() => void) | undefined;
+  /** Set as it is woken, if the key is now its own. */
+  inherited: Grant | undefined;
 
   /** The ticket is its place in the order of arrival, and so in every line. */
-  constructor(readonly ticket: number) {}
+  constructor(
+    readonly ticket: number,
+    readonly wish: Wish,
+  ) {}
 }
 
 /** The calls that wait for one key. Only the first asks the store. */
@@ -26,7 +34,7 @@ class Line {
   readonly waiters: Waiter[] = [];
   /** The key may have changed while the first was awake, after the store answered it. */
   stirred = false;
-  streakEndsAt = 0;
+  #streakEndsAt = 0;
   #resting = false;
   readonly close: () => void;
 
@@ -51,9 +59,15 @@ class Line {
     wake?.();
   }
 
+  /** Whether the key may stay in this process. The first call to ask starts the streak. */
+  mayContinue(now: number): boolean {
+    this.#streakEndsAt ||= now + MAX_STREAK_MS;
+    return now < this.#streakEndsAt;
+  }
+
   /** Sits out the race for the key, which the process that frees it would always win. */
   async restAfter(settled: Promise<unknown>): Promise<void> {
-    this.streakEndsAt = 0;
+    this.#streakEndsAt = 0;
     this.#resting = true;
     await settled;
     await sleep(REST_MS, undefined, { ref: false });
@@ -77,8 +91,8 @@ export class Waiting {
     this.#store = store;
   }
 
-  newWaiter(): Waiter {
-    return new Waiter(this.#tickets++);
+  newWaiter(wish: Wish): Waiter {
+    return new Waiter(this.#tickets++, wish);
   }
 
   /** Whether a call that came earlier waits for the key. */
@@ -87,13 +101,13 @@ export class Waiting {
   }
 
   /** Sees to it that the waiter stands in the line of one of these keys. False if there is no room. */
-  join(waiter: Waiter, keys: KeySet, digests: readonly string[]): boolean {
+  join(waiter: Waiter, digests: readonly string[]): boolean {
     if (waiter.lines.some(({ digest }) => digests.includes(digest))) return true;
     const [digest = ""] = digests;
     const isNew = waiter.lines.length === 0;
     let line = this.#lines.get(digest);
     if ((isNew && this.#count >= MAX_WAITERS) || (line?.waiters.length ?? 0) >= MAX_PER_KEY) return false;
-    line ??= new Line(digest, keys, this.#store);
+    line ??= new Line(digest, waiter.wish.keys, this.#store);
     this.#lines.set(digest, line);
     const place = line.waiters.findLastIndex(({ ticket }) => ticket < waiter.ticket) + 1;
     line.waiters.splice(place, 0, waiter);
@@ -134,6 +148,27 @@ export class Waiting {
   }
 
   /**
+   * Gives a key that is about to be freed to the next waiter, without a trip to the store, which sees
+   * one longer call. So the grant must be fresh, and its record the one that the waiter would write.
+   */
+  passOn(grant: Grant): boolean {
+    const { keys, fingerprint, leaseMs } = grant.hold;
+    const line = this.#lines.get(keys.digests[0] ?? "");
+    const next = line?.waiters[0];
+    if (!line || !next?.wake) return false;
+    const now = performance.now();
+    const fresh = now - grant.askedAt < Math.min(MAX_STREAK_MS, leaseMs / 10);
+    const fits =
+      keys.digests.length === 1 &&
+      next.wish.keys.digests.length === 1 &&
+      next.wish.fingerprint === fingerprint;
+    if (!fresh || !fits || !line.mayContinue(now)) return false;
+    next.inherited = grant;
+    next.wake();
+    return true;
+  }
+
+  /**
    * Tells the lines that a holder in this process is ending. A waiter woken at once sends its
    * acquire right behind the release, so the key is never free and no notice is needed. After a
    * streak of that, the other processes get their turn.
@@ -144,8 +179,7 @@ export class Waiting {
     for (const digest of digests) {
       const line = this.#lines.get(digest);
       if (!line) continue;
-      line.streakEndsAt ||= now + MAX_STREAK_MS;
-      if (now < line.streakEndsAt) line.stir();
+      if (line.mayContinue(now)) line.stir();
       else void line.restAfter(settled);
     }
   }
