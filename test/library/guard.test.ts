@@ -261,6 +261,11 @@ describe.skipIf(missing("redis"))("while Redis is being told of a success", () =
 
   test.each([
     ["Box", "{ inner { id } }", () => ({ inner: { id: Promise.reject(new Error("no id")) } })],
+    [
+      "Box",
+      "{ inner { id } }",
+      () => ({ inner: Promise.resolve({ id: Promise.reject(new Error("no id")) }) }),
+    ],
     ["[Box]", "{ id }", () => [sleep(20, null), Promise.resolve({ id: Promise.reject(new Error("no id")) })]],
   ])("a promise inside a %s may reject, and the process lives", async (type, selection, resolve) => {
     const sdl = `type Box { id: Int  inner: Box } type Mutation { box: ${type} @dedupe }`;

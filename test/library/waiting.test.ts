@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Waiting } from "../../src/dedupe/guard/waiting.js";
 import { claimOf, memoryStore } from "../../src/dedupe/index.js";
 import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
@@ -148,13 +149,13 @@ describe.skipIf(missing("redis"))("on Redis", () => {
     return () => redis.store({ prefix });
   });
 
-  test("a busy process does not starve another", async () => {
+  test.each([2, 4])("a process kept busy by %i clients does not starve another", async (clients) => {
     const prefix = randomUUID();
     const [busy, other] = [1, 2].map(() =>
-      guarded(SDL, { store: redis.store({ prefix }), resolve: () => sleep(2, "ran") }),
+      guarded(SDL, { store: redis.store({ prefix }), resolve: () => sleep(5, "ran") }),
     );
     let served = false;
-    const flood = times(4, async () => {
+    const flood = times(clients, async () => {
       while (!served) expect(await busy.call("edit(ids: [1])")).toBe("ran");
     });
     await until(() => busy.runs.length > 5);
@@ -211,12 +212,27 @@ describe("a key that was granted moments ago", () => {
     expect(await waiter).toBe("DUPLICATE");
   });
 
-  test("is not passed on after a pause", async () => {
-    const { first, waiter, advance, elsewhere } = await queued("create(ids: [1])", "create(ids: [1])");
-    advance(6000);
-    expect(await elsewhere.call("create(ids: [1])")).toBe(1);
+  test("is asked for anew once it is no longer fresh", async () => {
+    const { store, first, waiter, advance } = await queued("create(ids: [1])", "create(ids: [1])");
+    const acquire = vi.spyOn(store, "acquire");
+    advance(100);
     await first.fail();
-    expect(await waiter).toBe("DUPLICATE");
+    expect(await waiter).toBe(2);
+    expect(acquire).toHaveBeenCalled();
+  });
+
+  test("is not used by a waiter that is paused past the lease as it gets it", async () => {
+    const { first, waiter, advance, elsewhere } = await queued("create(ids: [1])", "create(ids: [1])");
+    const { passOn } = Waiting.prototype;
+    let overtaking: Promise<unknown> | undefined;
+    vi.spyOn(Waiting.prototype, "passOn").mockImplementationOnce(function (holder) {
+      const passed = passOn.call(this, holder);
+      advance(6000);
+      overtaking = elsewhere.call("create(ids: [1])");
+      return passed;
+    });
+    await first.fail();
+    expect([await overtaking, await waiter]).toEqual([1, "DUPLICATE"]);
   });
 
   test("does not put one request's result under another's fingerprint", async () => {
@@ -230,9 +246,28 @@ describe("a key that was granted moments ago", () => {
     ["1", "1, 2", "DUPLICATE"],
     ["1, 2", "1", 1],
   ])("as one of [%s] does not stand in for [%s]", async (held, awaited, secondKey) => {
-    const { first, waiter, elsewhere } = await queued(`create(ids: [${held}])`, `create(ids: [${awaited}])`);
+    const { store, first, waiter, elsewhere } = await queued(
+      `create(ids: [${held}])`,
+      `create(ids: [${awaited}])`,
+    );
+    const acquire = vi.spyOn(store, "acquire");
     await first.fail();
     expect(await waiter).toBe(2);
+    expect(acquire).toHaveBeenCalled();
     expect(await elsewhere.call("create(ids: [2])")).toBe(secondKey);
   });
+});
+
+test("a call that proceeds because its look at the keys failed still has its success kept", async () => {
+  const store = memoryStore();
+  const sdl =
+    'type Mutation { go(ids: [Int!]): Json @dedupe(keys: ["ids[]"], waitMs: 30000, onOutage: PROCEED) }';
+  const { call, hold } = guarded(sdl, { store });
+  const first = await hold("go(ids: [1])");
+  const waiter = call("go(ids: [1])");
+  await sleep(10);
+  vi.spyOn(store, "read").mockRejectedValueOnce(new Error("out"));
+  expect([await call("go(ids: [1, 2])"), await call("go(ids: [2])")]).toEqual([2, "DUPLICATE"]);
+  await first.end("done");
+  await waiter;
 });

@@ -20,6 +20,18 @@ function runningKeys({ keys }: Call, records: Records): readonly Key[] {
   return running.length > 0 ? running : keys;
 }
 
+/** Makes a grant that was passed on the call's own, unless the process has been paused past its lease since. */
+function takeInheritance(waiter: Waiter): boolean {
+  const { call, inherited } = waiter;
+  waiter.inherited = undefined;
+  if (!inherited) return false;
+  call.begin();
+  if (performance.now() - inherited.askedAt >= validMs(inherited.hold.leaseMs)) return false;
+  call.grant = inherited;
+  call.hold = inherited.hold;
+  return true;
+}
+
 /** Gets calls their keys, or their answer. */
 export class Admission {
   readonly #store: Store;
@@ -34,10 +46,7 @@ export class Admission {
   /** Returns a result to replay, or undefined if the resolver may run. Throws the rejection otherwise. */
   async admit(call: Call): Promise<string | undefined> {
     if (call.keys.length === 0) return undefined;
-    const waiter =
-      call.waitMs > 0
-        ? this.#waiting.newWaiter({ keys: call.keySet, fingerprint: call.fingerprint })
-        : undefined;
+    const waiter = call.waitMs > 0 ? this.#waiting.newWaiter(call) : undefined;
     const records = await this.#attempt(call, waiter);
     if (!records) return undefined;
     const answer = storedAnswer(call, records, "store");
@@ -59,12 +68,13 @@ export class Admission {
     let wakes: "nobody" | "next" | "all" = "next";
     try {
       while (leftMs() > 0 && !this.#closed && this.#join(call, waiter, records)) {
-        await this.#waiting.sleep(waiter, leftMs());
-        const { inherited } = waiter;
-        if (!inherited && (this.#closed || leftMs() < -MAX_OVERDUE_MS)) break;
-        call.begin();
-        if (inherited) [call.grant, call.hold] = [inherited, inherited.hold];
-        records = inherited ? undefined : await this.#attempt(call, waiter);
+        // Those ahead may have left since it looked, without waking it.
+        if (!waiter.onlyLooked || this.#promised(call, waiter).length > 0)
+          await this.#waiting.sleep(waiter, leftMs());
+        const heir = takeInheritance(waiter);
+        if (!heir && (this.#closed || leftMs() < -MAX_OVERDUE_MS)) break;
+        if (!heir) call.begin();
+        records = heir ? undefined : await this.#attempt(call, waiter);
         if (call.grant) wakes = "nobody";
         if (!records) return undefined;
         if (records.some(isKept)) wakes = "all";
@@ -100,8 +110,10 @@ export class Admission {
       // A call that can wait must not overtake those that already do, so it only looks at its keys.
       if (waiter && this.#promised(call, waiter).length > 0) {
         const records = await this.#store.read(keySet);
+        waiter.onlyLooked = true;
         if (records.some(isKept) || this.#promised(call, waiter).length > 0) return records;
       }
+      if (waiter) waiter.onlyLooked = false;
       for (let retries = 0; ; retries++) {
         const hold: Hold = { keys: keySet, owner: newOwner(), fingerprint, leaseMs };
         call.hold = hold;
@@ -123,6 +135,8 @@ export class Admission {
       site.report({ type: "storeError", operation: "acquire", error });
       if (!site.rule.proceeds) throw unavailable("store");
       site.report({ type: "proceeded", error });
+      // So that its success is kept, should the store be back by then.
+      call.hold ??= { keys: keySet, owner: newOwner(), fingerprint, leaseMs };
       return undefined;
     }
   }

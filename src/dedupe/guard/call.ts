@@ -39,6 +39,8 @@ export class Call {
   hold: Hold | undefined;
   grant: Grant | undefined;
   lease: Lease | undefined;
+  /** Set if its keys came from another call of this process: when they must be offered to other processes. */
+  streakEndsAt: number | undefined;
   keepsOnFailure = false;
   /** "refused" and "replayed": it had the row of another call. "disowned": `isFailure` made it roll back. */
   ledger: "unused" | "used" | "refused" | "replayed" | "disowned" = "unused";

@@ -119,9 +119,9 @@ export class Guard {
 
   #letGo(call: Call, keepings: readonly Keeping[]): Promise<void> | undefined {
     const frees = keepings.every(({ ttlMs }) => ttlMs === 0);
-    if (frees && call.grant && this.#waiting.passOn(call.grant)) return undefined;
+    if (frees && this.#waiting.passOn(call)) return undefined;
     const settled = this.#settler.settle(call, keepings);
-    if (settled) this.#waiting.handOver(call.keySet, settled);
+    if (settled) this.#waiting.handOver(call, settled);
     return settled;
   }
 }

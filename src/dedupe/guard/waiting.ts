@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Hold, KeySet, Store } from "../stores/store.js";
+import type { KeySet, Store } from "../stores/store.js";
+import type { Call } from "./call.js";
 import type { Grant } from "./lease.js";
 
 const MAX_PER_KEY = 1000;
@@ -11,8 +12,6 @@ const MAX_STREAK_MS = 50;
 /** Their head start: time for a notice to reach them, and for their acquire to reach the store. */
 const REST_MS = 3;
 
-type Wish = Pick<Hold, "keys" | "fingerprint">;
-
 /** One call that is prepared to wait. */
 export class Waiter {
   /** Those of the keys that have been in its way. */
@@ -21,11 +20,13 @@ export class Waiter {
   wake: (() => void) | undefined;
   /** Set as it is woken, if the key is now its own. */
   inherited: Grant | undefined;
+  /** Its last attempt asked for no key, because an earlier call was waiting. */
+  onlyLooked = false;
 
   /** The ticket is its place in the order of arrival, and so in every line. */
   constructor(
     readonly ticket: number,
-    readonly wish: Wish,
+    readonly call: Call,
   ) {}
 }
 
@@ -34,7 +35,6 @@ class Line {
   readonly waiters: Waiter[] = [];
   /** The key may have changed while the first was awake, after the store answered it. */
   stirred = false;
-  #streakEndsAt = 0;
   #resting = false;
   readonly close: () => void;
 
@@ -59,15 +59,16 @@ class Line {
     wake?.();
   }
 
-  /** Whether the key may stay in this process. The first call to ask starts the streak. */
-  mayContinue(now: number): boolean {
-    this.#streakEndsAt ||= now + MAX_STREAK_MS;
-    return now < this.#streakEndsAt;
+  /** Whether the key may stay in this process. The streak goes with the key, since a line ends whenever it empties. */
+  continuesStreakOf(holder: Call, now: number): boolean {
+    const endsAt = holder.streakEndsAt ?? now + MAX_STREAK_MS;
+    const [next] = this.waiters;
+    if (next) next.call.streakEndsAt = now < endsAt ? endsAt : undefined;
+    return now < endsAt;
   }
 
   /** Sits out the race for the key, which the process that frees it would always win. */
   async restAfter(settled: Promise<unknown>): Promise<void> {
-    this.#streakEndsAt = 0;
     this.#resting = true;
     await settled;
     await sleep(REST_MS, undefined, { ref: false });
@@ -91,8 +92,8 @@ export class Waiting {
     this.#store = store;
   }
 
-  newWaiter(wish: Wish): Waiter {
-    return new Waiter(this.#tickets++, wish);
+  newWaiter(call: Call): Waiter {
+    return new Waiter(this.#tickets++, call);
   }
 
   /** Whether a call that came earlier waits for the key. */
@@ -107,11 +108,13 @@ export class Waiting {
     const isNew = waiter.lines.length === 0;
     let line = this.#lines.get(digest);
     if ((isNew && this.#count >= MAX_WAITERS) || (line?.waiters.length ?? 0) >= MAX_PER_KEY) return false;
-    line ??= new Line(digest, waiter.wish.keys, this.#store);
+    line ??= new Line(digest, waiter.call.keySet, this.#store);
     this.#lines.set(digest, line);
     const place = line.waiters.findLastIndex(({ ticket }) => ticket < waiter.ticket) + 1;
     line.waiters.splice(place, 0, waiter);
     waiter.lines.push(line);
+    // The waiter that was first until now may have had a notice that this one has missed.
+    if (place === 0 && line.waiters.length > 1) line.stirred = true;
     if (isNew) this.#count++;
     return true;
   }
@@ -151,18 +154,16 @@ export class Waiting {
    * Gives a key that is about to be freed to the next waiter, without a trip to the store, which sees
    * one longer call. So the grant must be fresh, and its record the one that the waiter would write.
    */
-  passOn(grant: Grant): boolean {
-    const { keys, fingerprint, leaseMs } = grant.hold;
-    const line = this.#lines.get(keys.digests[0] ?? "");
+  passOn(holder: Call): boolean {
+    const { grant, keySet, fingerprint } = holder;
+    const line = this.#lines.get(keySet.digests[0] ?? "");
     const next = line?.waiters[0];
-    if (!line || !next?.wake) return false;
+    if (!grant || !line || !next?.wake) return false;
     const now = performance.now();
-    const fresh = now - grant.askedAt < Math.min(MAX_STREAK_MS, leaseMs / 10);
+    const fresh = now - grant.askedAt < Math.min(MAX_STREAK_MS, grant.hold.leaseMs / 10);
     const fits =
-      keys.digests.length === 1 &&
-      next.wish.keys.digests.length === 1 &&
-      next.wish.fingerprint === fingerprint;
-    if (!fresh || !fits || !line.mayContinue(now)) return false;
+      holder.keys.length === 1 && next.call.keys.length === 1 && next.call.fingerprint === fingerprint;
+    if (!fresh || !fits || !line.continuesStreakOf(holder, now)) return false;
     next.inherited = grant;
     next.wake();
     return true;
@@ -173,13 +174,13 @@ export class Waiting {
    * acquire right behind the release, so the key is never free and no notice is needed. After a
    * streak of that, the other processes get their turn.
    */
-  handOver({ digests }: KeySet, settled: Promise<unknown>): void {
+  handOver(holder: Call, settled: Promise<unknown>): void {
     if (this.#lines.size === 0) return;
     const now = performance.now();
-    for (const digest of digests) {
+    for (const digest of holder.keySet.digests) {
       const line = this.#lines.get(digest);
       if (!line) continue;
-      if (line.mayContinue(now)) line.stir();
+      if (line.continuesStreakOf(holder, now)) line.stir();
       else void line.restAfter(settled);
     }
   }
