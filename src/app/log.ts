@@ -1,4 +1,4 @@
-import { destination, type LevelWithSilent, type Logger, pino } from "pino";
+import { type LevelWithSilent, type Logger, pino } from "pino";
 
 export type { Logger };
 
@@ -19,6 +19,6 @@ function describeError(error: unknown): object {
   return { type: name, code, message, stack };
 }
 
-export function createLogger(level: LevelWithSilent, to: "stdout" | "stderr" = "stdout"): Logger {
-  return pino({ level, serializers: { err: describeError } }, destination(to === "stdout" ? 1 : 2));
+export function createLogger(level: LevelWithSilent): Logger {
+  return pino({ level, serializers: { err: describeError } });
 }
