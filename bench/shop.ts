@@ -7,8 +7,7 @@ import { type Server, startServer } from "../test/support/server.js";
 import { newCustomer } from "../test/support/shop.js";
 import { ITEMS_PER_ORDER } from "./load.js";
 
-export const DIALECTS = ["SQLite", "PostgreSQL"] as const;
-export type Dialect = (typeof DIALECTS)[number];
+export type Dialect = "SQLite" | "PostgreSQL";
 
 export interface Shop {
   readonly server: Server;

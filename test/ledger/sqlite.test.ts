@@ -5,6 +5,7 @@ import { sql } from "drizzle-orm";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { sqliteLedger } from "../../src/dedupe/drizzle.js";
 import { claimOf } from "../../src/dedupe/index.js";
+import { stopClock } from "../library/harness.js";
 import { until } from "../support/until.js";
 import { fail, openSqlite } from "./rig.js";
 
@@ -12,13 +13,6 @@ function otherConnection({ url }) {
   const other = new Database(url);
   onTestFinished(() => void other.close());
   return other;
-}
-
-/** Holds the clock that ends a batch or a wait, so that a slow machine changes neither. */
-function stopClock() {
-  const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now());
-  onTestFinished(() => clock.mockRestore());
-  return { advance: (ms) => clock.mockReturnValue(performance.now() + ms) };
 }
 
 /** Sells each item in the same turn, with its own ending. */

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { makeExecutableSchema } from "@graphql-tools/schema";
 import { buildSchema, graphql } from "graphql";
-import { afterAll, beforeAll, onTestFinished } from "vitest";
+import { afterAll, beforeAll, onTestFinished, vi } from "vitest";
 import { createDedupe, memoryStore } from "../../src/dedupe/index.js";
 import { redisStore } from "../../src/dedupe/redis.js";
 import { startRedis } from "../support/redis.js";
@@ -83,6 +83,13 @@ export function deferred() {
 /** Stops this process for a while, as a long garbage collection would. */
 export function stall(ms) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
+/** Holds the clock that ends a batch or a wait, so that a slow machine changes neither. */
+export function stopClock() {
+  const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now());
+  onTestFinished(() => clock.mockRestore());
+  return { advance: (ms) => clock.mockReturnValue(performance.now() + ms) };
 }
 
 /** A Redis for the surrounding suite. Stores made with the same prefix stand for different processes. */

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { Waiting } from "../../src/dedupe/guard/waiting.js";
 import { claimOf, memoryStore } from "../../src/dedupe/index.js";
 import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
-import { guarded, stall, useRedis } from "./harness.js";
+import { guarded, stall, stopClock, useRedis } from "./harness.js";
 
 const SDL = `type Mutation {
   edit(ids: [Int!], n: Int): Json @dedupe(keys: ["ids[]"], ttlMs: 0, waitMs: 30000)
@@ -186,14 +186,12 @@ describe.skipIf(missing("redis"))("on Redis", () => {
 describe("a key that was granted moments ago", () => {
   /** A holder and a waiter in one process, on a clock that only the test moves. */
   async function queued(held, awaited) {
-    const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now());
-    onTestFinished(() => clock.mockRestore());
+    const { advance } = stopClock();
     const store = memoryStore();
     const field = guarded(SDL, { store });
     const first = await field.hold(held);
     const waiter = field.call(awaited);
     await sleep(10);
-    const advance = (ms) => clock.mockReturnValue(performance.now() + ms);
     return { ...field, store, first, waiter, advance, elsewhere: guarded(SDL, { store }) };
   }
 

@@ -14,6 +14,10 @@ const RETRY_JITTER_MS = 10;
 /** A waiter that wakes this far past its deadline was paused, and what it waited for may have expired since. */
 const MAX_OVERDUE_MS = 1000;
 
+function newHold({ site, keySet, fingerprint }: Call): Hold {
+  return { keys: keySet, owner: newOwner(), fingerprint, leaseMs: site.settings.leaseMs };
+}
+
 /** All of them if none is known to run, as after a split vote. */
 function runningKeys({ keys }: Call, records: Records): readonly Key[] {
   const running = keys.filter((_, index) => records[index]);
@@ -52,7 +56,7 @@ export class Admission {
     const answer = storedAnswer(call, records, "store");
     if (answer !== undefined) return answer;
     if (!waiter) throw inProgress(call.site.rule, "store", labelAmong(runningKeys(call, records)));
-    return this.#wait(call, waiter, records);
+    return this.#wait(waiter, records);
   }
 
   /** Refuses the calls that are still waiting. */
@@ -61,20 +65,24 @@ export class Admission {
     this.#waiting.wakeAll();
   }
 
-  async #wait(call: Call, waiter: Waiter, firstRecords: Records): Promise<string | undefined> {
+  async #wait(waiter: Waiter, firstRecords: Records): Promise<string | undefined> {
+    const { call } = waiter;
     const startedAt = performance.now();
     const leftMs = (): number => startedAt + call.waitMs - performance.now();
     let records: Records | undefined = firstRecords;
     let wakes: "nobody" | "next" | "all" = "next";
     try {
-      while (leftMs() > 0 && !this.#closed && this.#join(call, waiter, records)) {
+      while (leftMs() > 0 && !this.#closed && this.#join(waiter, records)) {
         // Those ahead may have left since it looked, without waking it.
-        if (!waiter.onlyLooked || this.#promised(call, waiter).length > 0)
+        if (!waiter.onlyLooked || this.#promised(waiter).length > 0)
           await this.#waiting.sleep(waiter, leftMs());
-        const heir = takeInheritance(waiter);
-        if (!heir && (this.#closed || leftMs() < -MAX_OVERDUE_MS)) break;
-        if (!heir) call.begin();
-        records = heir ? undefined : await this.#attempt(call, waiter);
+        if (takeInheritance(waiter)) {
+          wakes = "nobody";
+          return undefined;
+        }
+        if (this.#closed || leftMs() < -MAX_OVERDUE_MS) break;
+        call.begin();
+        records = await this.#attempt(call, waiter);
         if (call.grant) wakes = "nobody";
         if (!records) return undefined;
         if (records.some(isKept)) wakes = "all";
@@ -82,7 +90,7 @@ export class Admission {
         if (answer !== undefined) return answer;
       }
       if (this.#closed) throw unavailable("store");
-      const inTheWay = records.some(Boolean) ? runningKeys(call, records) : this.#promised(call, waiter);
+      const inTheWay = records.some(Boolean) ? runningKeys(call, records) : this.#promised(waiter);
       throw inProgress(call.site.rule, "store", labelAmong(inTheWay));
     } finally {
       call.site.waitedMs = performance.now() - startedAt;
@@ -91,31 +99,31 @@ export class Admission {
   }
 
   /** The call's keys that earlier calls wait for. */
-  #promised({ keys }: Call, waiter: Waiter): readonly Key[] {
-    return keys.filter(({ digest }) => this.#waiting.isBehind(waiter, digest));
+  #promised(waiter: Waiter): readonly Key[] {
+    return waiter.call.keys.filter(({ digest }) => this.#waiting.isBehind(waiter, digest));
   }
 
-  #join(call: Call, waiter: Waiter, records: Records): boolean {
-    const promised = this.#promised(call, waiter);
-    const awaited = promised.length > 0 ? promised : runningKeys(call, records);
+  #join(waiter: Waiter, records: Records): boolean {
+    const promised = this.#promised(waiter);
+    const awaited = promised.length > 0 ? promised : runningKeys(waiter.call, records);
     const digests = awaited.map(({ digest }) => digest);
     return this.#waiting.join(waiter, digests);
   }
 
   /** The records in the call's way, or undefined if it may run: with its keys, or without the store. */
   async #attempt(call: Call, waiter: Waiter | undefined): Promise<Records | undefined> {
-    const { site, keySet, fingerprint } = call;
+    const { site, keySet } = call;
     const { leaseMs } = site.settings;
     try {
       // A call that can wait must not overtake those that already do, so it only looks at its keys.
-      if (waiter && this.#promised(call, waiter).length > 0) {
+      if (waiter && this.#promised(waiter).length > 0) {
         const records = await this.#store.read(keySet);
         waiter.onlyLooked = true;
-        if (records.some(isKept) || this.#promised(call, waiter).length > 0) return records;
+        if (records.some(isKept) || this.#promised(waiter).length > 0) return records;
       }
       if (waiter) waiter.onlyLooked = false;
       for (let retries = 0; ; retries++) {
-        const hold: Hold = { keys: keySet, owner: newOwner(), fingerprint, leaseMs };
+        const hold = newHold(call);
         call.hold = hold;
         const askedAt = performance.now();
         const acquisition = await this.#store.acquire(hold, call.waitMs > 0);
@@ -136,7 +144,7 @@ export class Admission {
       if (!site.rule.proceeds) throw unavailable("store");
       site.report({ type: "proceeded", error });
       // So that its success is kept, should the store be back by then.
-      call.hold ??= { keys: keySet, owner: newOwner(), fingerprint, leaseMs };
+      call.hold ??= newHold(call);
       return undefined;
     }
   }

@@ -2,7 +2,7 @@ import { parse, stringify } from "devalue";
 import type { Arguments } from "../identity/request.js";
 import { valueAt } from "../schema/paths.js";
 import type { Rule } from "../schema/rules.js";
-import { hasMethods } from "../settings.js";
+import { isThenable } from "./promises.js";
 import type { Site } from "./site.js";
 
 // The text made here is a stored format: see docs/formats.md before changing it.
@@ -41,7 +41,7 @@ export function storable(result: unknown, site: Site): string | undefined {
   const { codec } = site.settings;
   try {
     const data = codec ? codec.encode(result, site.info) : result;
-    if (hasMethods(data, "then")) {
+    if (isThenable(data)) {
       Promise.resolve(data).catch(() => {});
       throw new Error("codec.encode must be synchronous");
     }

@@ -1,7 +1,8 @@
 import { type GraphQLResolveInfo, responsePathAsArray } from "graphql";
 import type { Incident, Outcome, Timings, Warning } from "../events.js";
 import type { Rule } from "../schema/rules.js";
-import { hasMethods, type Settings } from "../settings.js";
+import type { Settings } from "../settings.js";
+import { isThenable } from "./promises.js";
 
 /** Where a call takes place: what its hooks are given and its events say. */
 export class Site {
@@ -39,7 +40,7 @@ export class Site {
       return true;
     try {
       const answer: unknown = this.settings.isFailure?.(result, this.info);
-      if (!hasMethods(answer, "then")) return Boolean(answer);
+      if (!isThenable(answer)) return Boolean(answer);
       Promise.resolve(answer).catch(() => {});
       throw new TypeError("it must be synchronous");
     } catch (error) {

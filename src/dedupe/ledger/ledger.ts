@@ -50,6 +50,9 @@ export interface Ledger {
 /** The type of the transactions of a Drizzle database. */
 export type TransactionOf<Db extends Database> = Parameters<Parameters<Db["transaction"]>[0]>[0];
 
+/** The callback of `once`, whatever the type of its transaction. */
+export type Callback = (tx: never) => unknown;
+
 /** A Drizzle database, told by its shape so that it may come from your own copy of Drizzle. */
 export interface Database {
   transaction(...args: never[]): unknown;

@@ -5,6 +5,7 @@ import type { Records, TimedRecord } from "../stores/store.js";
 import {
   BOOK,
   type Book,
+  type Callback,
   type Database,
   type Ledger,
   type Posted,
@@ -34,7 +35,6 @@ interface Internals {
   };
 }
 
-type Callback = (tx: never) => unknown;
 type Selected = QueryResult<Row & { digest: string }>;
 
 /** Lock timeout, and what a stricter default isolation level makes of a wait. */

@@ -1,8 +1,17 @@
 import { isAsyncFunction } from "node:util/types";
 import type { Database as Client } from "better-sqlite3";
 import type { GraphQLResolveInfo } from "graphql";
+import { isThenable } from "../guard/promises.js";
 import { hasMethods } from "../settings.js";
-import { BOOK, type Database, type Ledger, type Posted, type Posting, type TransactionOf } from "./ledger.js";
+import {
+  BOOK,
+  type Callback,
+  type Database,
+  type Ledger,
+  type Posted,
+  type Posting,
+  type TransactionOf,
+} from "./ledger.js";
 import { once } from "./once.js";
 import { assertInTransaction, DatabaseBusy } from "./shared-commit.js";
 import { SqliteBook } from "./sqlite-book.js";
@@ -11,8 +20,6 @@ export interface SqliteLedger<Transaction> extends Ledger {
   /** Commits the synchronous callback's writes with the call's keys, unless a duplicate already has. */
   once<T>(info: GraphQLResolveInfo, callback: (tx: Transaction) => T): Promise<T>;
 }
-
-type Callback = (tx: never) => unknown;
 
 /** Drizzle makes one for each transaction, and runs all of its queries through the session. */
 interface DrizzleTransaction {
@@ -45,7 +52,7 @@ function runSynchronously(callback: Callback, tx: DrizzleTransaction, client: Cl
   try {
     const value = callback(tx as never);
     if (value instanceof Promise) value.catch(() => {});
-    if (hasMethods(value, "then")) throw notSynchronous();
+    if (isThenable(value)) throw notSynchronous();
     return value;
   } finally {
     revoke();

@@ -5,7 +5,7 @@ import { BOOK, graceMsFor } from "../ledger/ledger.js";
 import { nearest } from "../schema/mistakes.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
-import type { Keeping, KeySet, TimedRecord } from "../stores/store.js";
+import { isKept, type Keeping, type KeySet, type TimedRecord } from "../stores/store.js";
 import type { KeyOwner, KeyStatus } from "../types.js";
 import { coercedArguments } from "./arguments.js";
 
@@ -62,7 +62,7 @@ export class Registry {
       const record = seen.store ?? seen.ledger;
       if (!record) return { ttlMs: seen.key.kind === "idempotency" ? idempotencyTtlMs : target.rule.ttlMs };
       // A key that only one layer has is copied to the other, unless the copy would stand in the way of a replay.
-      const copied = record.state === "kept" && record.fingerprint === "";
+      const copied = isKept(record) && record.fingerprint === "";
       return { ttlMs: copied ? record.remainingMs : 0 };
     });
     if (keepings.length === 0) return [];

@@ -4,6 +4,7 @@ import {
   type Acquisition,
   GRANTED,
   type Hold,
+  isKept,
   type Keeping,
   type KeyRecord,
   type KeySet,
@@ -77,7 +78,7 @@ export class MemoryStore implements Store {
 
   async forget({ digests }: KeySet): Promise<void> {
     for (const digest of digests) {
-      if (this.#entries.get(digest)?.state === "kept") this.#entries.delete(digest);
+      if (isKept(this.#entries.get(digest))) this.#entries.delete(digest);
     }
   }
 
