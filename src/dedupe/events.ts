@@ -1,4 +1,13 @@
-import type { RejectionCode, RejectionSource } from "./rejections.js";
+export type RejectionCode =
+  | "DUPLICATE"
+  | "DUPLICATE_IN_PROGRESS"
+  | "IDEMPOTENCY_KEY_MISMATCH"
+  | "DEDUPE_UNAVAILABLE"
+  | "CALLER_REQUIRED"
+  | "BAD_USER_INPUT";
+
+/** Which layer refused a call. */
+export type RejectionSource = "input" | "store" | "ledger" | "resolver";
 
 /** Which call an event is about. */
 export interface CallSite<Context> {

@@ -1,17 +1,7 @@
 import { GraphQLError } from "graphql";
+import type { RejectionCode, RejectionSource } from "./events.js";
 import type { Rule } from "./schema/rules.js";
 import { joinedPaths } from "./schema/wording.js";
-
-export type RejectionCode =
-  | "DUPLICATE"
-  | "DUPLICATE_IN_PROGRESS"
-  | "IDEMPOTENCY_KEY_MISMATCH"
-  | "DEDUPE_UNAVAILABLE"
-  | "CALLER_REQUIRED"
-  | "BAD_USER_INPUT";
-
-/** Which layer refused a call. */
-export type RejectionSource = "input" | "store" | "ledger" | "resolver";
 
 type Label = readonly string[] | undefined;
 

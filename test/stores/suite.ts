@@ -62,8 +62,8 @@ export function storeSuite(connect: (prefix: string) => Store | Promise<Store>):
 
   test("each key is freed, kept for its window or kept for good, as told", async () => {
     const hold = await take(store, ["a", "b", "c"], { leaseMs: LONG_MS / 4 });
-    const keepings = [{ ttlMs: 0 }, { ttlMs: LONG_MS, result: "order" }, { ttlMs: Infinity }];
-    expect(await store.settle(hold, keepings)).toBe(true);
+    const retentions = [{ ttlMs: 0 }, { ttlMs: LONG_MS, result: "order" }, { ttlMs: Infinity }];
+    expect(await store.settle(hold, retentions)).toBe(true);
     const [a, b, c] = await store.read(hold.keys);
     expect(a).toBeUndefined();
     expect(b).toMatchObject({ state: "kept", owner: hold.owner, result: "order" });

@@ -7,7 +7,7 @@ import {
   sentKeyOf,
 } from "../identity/request.js";
 import { callerRequired } from "../rejections.js";
-import type { Hold, Keeping, KeySet } from "../stores/store.js";
+import type { Hold, KeySet, Retention } from "../stores/store.js";
 import type { Grant, Lease } from "./lease.js";
 import { storable } from "./results.js";
 import type { Site } from "./site.js";
@@ -78,7 +78,7 @@ export class Call {
   }
 
   /** How each key is kept. The same request has the same keys, so the first of them can hold the result for all. */
-  keepings(result?: string): Keeping[] {
+  retentions(result?: string): Retention[] {
     const lastWithResult = this.sentKey && this.site.rule.replays ? 1 : 0;
     return this.keys.map((_, index) => {
       const ttlMs = this.ttlMsOf(index);
@@ -86,7 +86,7 @@ export class Call {
     });
   }
 
-  keepingsFor(value: unknown): Keeping[] {
-    return this.keepings(this.canReplay ? storable(value, this.site) : undefined);
+  retentionsFor(value: unknown): Retention[] {
+    return this.retentions(this.canReplay ? storable(value, this.site) : undefined);
   }
 }

@@ -4,7 +4,7 @@ import { Rejection, unavailable } from "../rejections.js";
 import type { Resolver } from "../schema/apply.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
-import { freeing, type Keeping } from "../stores/store.js";
+import { freeing, type Retention } from "../stores/store.js";
 import { Admission } from "./admission.js";
 import { Call } from "./call.js";
 import { attach } from "./claim.js";
@@ -15,11 +15,11 @@ import { Settler } from "./settler.js";
 import { Site } from "./site.js";
 import { Waiting } from "./waiting.js";
 
-function keepingsOf(call: Call, failed: boolean, result: unknown): Keeping[] {
+function retentionsOf(call: Call, failed: boolean, result: unknown): Retention[] {
   // The ledger's rows speak for the first call, whose window this one must not extend.
   if (call.ledger === "refused" || call.ledger === "replayed") return freeing(call.keySet);
-  if (!failed) return call.keepingsFor(result);
-  return call.keepsOnFailure ? call.keepings() : freeing(call.keySet);
+  if (!failed) return call.retentionsFor(result);
+  return call.keepsOnFailure ? call.retentions() : freeing(call.keySet);
 }
 
 function lostWrite({ field }: Rule): Error {
@@ -109,7 +109,7 @@ export class Guard {
       call.lease.stop();
       site.heldMs = performance.now() - startedAt;
       // Awaited, so that a client that has its answer finds the keys already kept or free.
-      await this.#letGo(call, keepingsOf(call, failed, result));
+      await this.#letGo(call, retentionsOf(call, failed, result));
     }
     const replayed = call.ledger === "replayed";
     if (replayed && !failed) site.end({ type: "replayed", source: "ledger" });
@@ -117,10 +117,10 @@ export class Guard {
     return replayed ? echoed(result, site.rule, args) : result;
   }
 
-  #letGo(call: Call, keepings: readonly Keeping[]): Promise<void> | undefined {
-    const frees = keepings.every(({ ttlMs }) => ttlMs === 0);
+  #letGo(call: Call, retentions: readonly Retention[]): Promise<void> | undefined {
+    const frees = retentions.every(({ ttlMs }) => ttlMs === 0);
     if (frees && this.#waiting.passOn(call)) return undefined;
-    const settled = this.#settler.settle(call, keepings);
+    const settled = this.#settler.settle(call, retentions);
     if (settled) this.#waiting.handOver(call, settled);
     return settled;
   }

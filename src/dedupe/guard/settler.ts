@@ -1,11 +1,11 @@
-import type { Hold, Keeping, Store } from "../stores/store.js";
+import type { Hold, Retention, Store } from "../stores/store.js";
 import type { Call } from "./call.js";
 
 const RETRY_MS = 100;
 
 interface Debt {
   readonly hold: Hold;
-  readonly keepings: readonly Keeping[];
+  readonly retentions: readonly Retention[];
   readonly since: number;
   readonly giveUpAt: number;
 }
@@ -24,10 +24,10 @@ export class Settler {
   }
 
   /** Resolves after the first try, and never rejects. */
-  settle({ hold, grant, lease, site }: Call, keepings: readonly Keeping[]): Promise<void> | undefined {
+  settle({ hold, grant, lease, site }: Call, retentions: readonly Retention[]): Promise<void> | undefined {
     if (!hold) return undefined;
     const since = performance.now();
-    const settling = this.#store.settle(hold, keepings);
+    const settling = this.#store.settle(hold, retentions);
     // A call that ran without the store has already waited out one deadline.
     if (!grant) return void settling.catch(ignore);
     return settling.then(
@@ -35,11 +35,11 @@ export class Settler {
         if (!held) lease?.lose("gone");
       },
       (error: unknown) => {
-        const windowMs = Math.max(...keepings.map(({ ttlMs }) => ttlMs));
+        const windowMs = Math.max(...retentions.map(({ ttlMs }) => ttlMs));
         site.report({ type: "storeError", operation: windowMs > 0 ? "keep" : "release", error });
         // The lease does the work of a release that never arrives.
         const giveUpAt = since + Math.max(hold.leaseMs, Math.min(windowMs, site.settings.maxRunMs));
-        this.#debts.add({ hold, keepings, since, giveUpAt });
+        this.#debts.add({ hold, retentions, since, giveUpAt });
         this.#schedule();
       },
     );
@@ -66,16 +66,16 @@ export class Settler {
     const tries = [...this.#debts].map(async (debt) => {
       // The window counts from the success, not from the retry.
       const lateMs = Math.floor(now - debt.since);
-      const keepings = debt.keepings.map(({ ttlMs, result }) => ({
+      const retentions = debt.retentions.map(({ ttlMs, result }) => ({
         ttlMs: Math.max(0, ttlMs - lateMs),
         result,
       }));
       try {
-        if (now < debt.giveUpAt) await this.#store.settle(debt.hold, keepings);
+        if (now < debt.giveUpAt) await this.#store.settle(debt.hold, retentions);
         this.#debts.delete(debt);
       } catch {
         // A full Redis refuses to keep keys, but renews them.
-        if (keepings.some(({ ttlMs }) => ttlMs > 0)) await this.#store.renew(debt.hold);
+        if (retentions.some(({ ttlMs }) => ttlMs > 0)) await this.#store.renew(debt.hold);
       }
     });
     await Promise.allSettled(tries);

@@ -1,5 +1,5 @@
 import type { GraphQLResolveInfo } from "graphql";
-import type { Keeping, Records, TimedRecord } from "../stores/store.js";
+import type { Records, Retention, TimedRecord } from "../stores/store.js";
 
 /** Keys to write, and for how long. */
 export interface Rows {
@@ -16,7 +16,7 @@ export interface Posting extends Rows {
   /** Given the keys' rows, expired ones too, says why the callback must not run, if it must not. */
   obstacle(rows: Records<TimedRecord>): Obstacle | undefined;
   /** What to write for the callback's value; undefined if the value is a failure. */
-  keepingsFor(value: unknown): readonly Keeping[] | undefined;
+  retentionsFor(value: unknown): readonly Retention[] | undefined;
 }
 
 export type Obstacle =
@@ -33,7 +33,7 @@ export interface Book {
   /** Each key's row. An expired one has no time left, or less than none. */
   read(digests: readonly string[]): Promise<Records<TimedRecord>>;
   /** Writes the keys that have no live row. */
-  remember(rows: Rows, keepings: readonly Keeping[]): Promise<void>;
+  remember(rows: Rows, retentions: readonly Retention[]): Promise<void>;
   forget(digests: readonly string[]): Promise<void>;
   /** Deletes up to `limit` rows whose grace is over, and says how many. */
   sweep(limit: number): Promise<number>;

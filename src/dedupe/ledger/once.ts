@@ -38,8 +38,8 @@ class CallPosting implements Posting {
     return ageMs > this.graceMs ? { kind: "unavailable" } : undefined;
   }
 
-  keepingsFor(value: unknown): ReturnType<Posting["keepingsFor"]> {
-    if (!this.#call.site.isFailure(value)) return this.#call.keepingsFor(value);
+  retentionsFor(value: unknown): ReturnType<Posting["retentionsFor"]> {
+    if (!this.#call.site.isFailure(value)) return this.#call.retentionsFor(value);
     // A callback that returns an Error knows that it rolls back. Of the hook's verdict, the resolver learns nothing.
     if (!(value instanceof Error)) this.#call.ledger = "disowned";
     return undefined;

@@ -1,5 +1,5 @@
 import pg from "pg";
-import type { Keeping } from "../stores/store.js";
+import type { Retention } from "../stores/store.js";
 import type { Rows } from "./ledger.js";
 
 // Values go in as escaped literals: only a query without parameters can hold several statements,
@@ -19,8 +19,11 @@ const listOf = (digests: readonly string[]): string => digests.map(literal).join
 const fromNow = (ms: number): string => (ms === Infinity ? "NULL" : `${NOW} + ${ms}`);
 
 /** Rows go in in digest order, so that two calls with crossed keys cannot deadlock. */
-function upsert({ digests, fingerprint, graceMs }: Rows, keepings: readonly Keeping[]): string | undefined {
-  const values = keepings.flatMap(({ ttlMs, result }, index) =>
+function upsert(
+  { digests, fingerprint, graceMs }: Rows,
+  retentions: readonly Retention[],
+): string | undefined {
+  const values = retentions.flatMap(({ ttlMs, result }, index) =>
     ttlMs === 0
       ? []
       : `(${listOf([digests[index] as string, fingerprint])},${literal(result)},${fromNow(ttlMs)},${fromNow(ttlMs + graceMs)})`,
@@ -60,12 +63,12 @@ export function beginSql(
     .join(";");
 }
 
-export function commitSql(rows: Rows, keepings: readonly Keeping[]): string {
-  return `${upsert(rows, keepings) ?? ""};COMMIT`;
+export function commitSql(rows: Rows, retentions: readonly Retention[]): string {
+  return `${upsert(rows, retentions) ?? ""};COMMIT`;
 }
 
-export function rememberSql(rows: Rows, keepings: readonly Keeping[]): string | undefined {
-  const sql = upsert(rows, keepings);
+export function rememberSql(rows: Rows, retentions: readonly Retention[]): string | undefined {
+  const sql = upsert(rows, retentions);
   return sql && `${sql} WHERE claim.expires_at <= ${NOW}`;
 }
 

@@ -50,8 +50,8 @@ function recordsIn(results: Selected | Selected[], digests: readonly string[]): 
 function bookOn(pool: Pool): Book {
   return {
     read: async (digests) => recordsIn(await pool.query(readSql(digests)), digests),
-    async remember(rows, keepings) {
-      const sql = rememberSql(rows, keepings);
+    async remember(rows, retentions) {
+      const sql = rememberSql(rows, retentions);
       if (sql) await pool.query(sql);
     },
     async forget(digests) {
@@ -82,10 +82,10 @@ async function transact(
   if (obstacle) return [obstacle, false];
 
   const value = await run();
-  const keepings = posting.keepingsFor(value);
-  if (!keepings) return [{ kind: "ran", value }, false];
+  const retentions = posting.retentionsFor(value);
+  if (!retentions) return [{ kind: "ran", value }, false];
   // After an SQL error that the callback swallowed, a write fails with 25P02 and a bare COMMIT answers ROLLBACK.
-  const results = await connection.query(commitSql(posting, keepings)).catch((error: { code?: string }) => {
+  const results = await connection.query(commitSql(posting, retentions)).catch((error: { code?: string }) => {
     if (error.code !== "25P02") throw error;
   });
   if ([results].flat().at(-1)?.command !== "COMMIT") {

@@ -1,5 +1,5 @@
 import type { Database, Statement } from "better-sqlite3";
-import type { Keeping, Records, TimedRecord } from "../stores/store.js";
+import type { Records, Retention, TimedRecord } from "../stores/store.js";
 import { type Book, type Row, type Rows, recordOf } from "./ledger.js";
 import { SharedCommit } from "./shared-commit.js";
 
@@ -26,9 +26,9 @@ export class SqliteBook implements Book {
     return digests.map((digest) => recordOf(this.#prepared(READ).get(now, digest)));
   }
 
-  writeNow({ digests, fingerprint, graceMs }: Rows, keepings: readonly Keeping[]): void {
+  writeNow({ digests, fingerprint, graceMs }: Rows, retentions: readonly Retention[]): void {
     const now = Date.now();
-    for (const [index, { ttlMs, result }] of keepings.entries()) {
+    for (const [index, { ttlMs, result }] of retentions.entries()) {
       if (ttlMs === 0) continue;
       const expiresAt = ttlMs === Infinity ? null : now + ttlMs;
       this.#prepared(WRITE).run(
@@ -45,12 +45,12 @@ export class SqliteBook implements Book {
     return this.readNow(digests);
   }
 
-  remember(rows: Rows, keepings: readonly Keeping[]): Promise<void> {
+  remember(rows: Rows, retentions: readonly Retention[]): Promise<void> {
     return this.commits.run(() => {
       const live = this.readNow(rows.digests).map((row) => row !== undefined && row.remainingMs > 0);
       this.writeNow(
         rows,
-        keepings.map((keeping, index) => (live[index] ? { ttlMs: 0 } : keeping)),
+        retentions.map((retention, index) => (live[index] ? { ttlMs: 0 } : retention)),
       );
     });
   }

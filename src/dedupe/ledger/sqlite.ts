@@ -2,7 +2,7 @@ import { isAsyncFunction } from "node:util/types";
 import type { Database as Client } from "better-sqlite3";
 import type { GraphQLResolveInfo } from "graphql";
 import { isThenable } from "../guard/promises.js";
-import { hasMethods } from "../settings.js";
+import { hasMethods } from "../options.js";
 import {
   BOOK,
   type Callback,
@@ -74,10 +74,10 @@ export function sqliteLedger<Db extends Database>(db: Db): SqliteLedger<Transact
     if (obstacle) return obstacle;
     const write = (tx: DrizzleTransaction): unknown => {
       const value = runSynchronously(callback, tx, client);
-      const keepings = posting.keepingsFor(value);
-      if (!keepings) throw new RolledBack(value);
+      const retentions = posting.retentionsFor(value);
+      if (!retentions) throw new RolledBack(value);
       assertInTransaction(client);
-      book.writeNow(posting, keepings);
+      book.writeNow(posting, retentions);
       return value;
     };
     try {

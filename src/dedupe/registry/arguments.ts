@@ -9,7 +9,7 @@ import {
   isNonNullType,
 } from "graphql";
 import type { Arguments } from "../identity/request.js";
-import { nearest } from "../schema/mistakes.js";
+import { nearest } from "../nearest.js";
 import type { Rule } from "../schema/rules.js";
 
 type Steps = readonly string[];

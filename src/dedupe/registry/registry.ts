@@ -2,10 +2,10 @@ import { newOwner } from "../guard/owner.js";
 import { type Key, KeyMaker } from "../identity/keys.js";
 import { type Arguments, callerText, sentKeyOf } from "../identity/request.js";
 import { BOOK, graceMsFor } from "../ledger/ledger.js";
-import { nearest } from "../schema/mistakes.js";
+import { nearest } from "../nearest.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
-import { isKept, type Keeping, type KeySet, type TimedRecord } from "../stores/store.js";
+import { isKept, type KeySet, type Retention, type TimedRecord } from "../stores/store.js";
 import type { KeyOwner, KeyStatus } from "../types.js";
 import { coercedArguments } from "./arguments.js";
 
@@ -58,18 +58,18 @@ export class Registry {
     const { store, ledger, leaseMs, maxRunMs, idempotencyTtlMs } = this.#settings;
     const target = this.#target(field, args, owner, true);
     const { keySet, fingerprint } = target;
-    const keepings = (await this.#look(target)).map((seen): Keeping => {
+    const retentions = (await this.#look(target)).map((seen): Retention => {
       const record = seen.store ?? seen.ledger;
       if (!record) return { ttlMs: seen.key.kind === "idempotency" ? idempotencyTtlMs : target.rule.ttlMs };
       // A key that only one layer has is copied to the other, unless the copy would stand in the way of a replay.
       const copied = isKept(record) && record.fingerprint === "";
       return { ttlMs: copied ? record.remainingMs : 0 };
     });
-    if (keepings.length === 0) return [];
-    await store.settle({ keys: keySet, owner: newOwner(), fingerprint, leaseMs }, keepings);
+    if (retentions.length === 0) return [];
+    await store.settle({ keys: keySet, owner: newOwner(), fingerprint, leaseMs }, retentions);
     await ledger?.[BOOK].remember(
       { digests: keySet.digests, fingerprint, graceMs: graceMsFor(maxRunMs) },
-      keepings,
+      retentions,
     );
     return (await this.#look(target)).map(statusOf);
   }

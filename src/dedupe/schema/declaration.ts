@@ -5,8 +5,9 @@ import {
   type GraphQLField,
   valueFromASTUntyped,
 } from "graphql";
+import { nearest } from "../nearest.js";
 import { typeDefs } from "./directive.js";
-import { type Complain, nearest } from "./mistakes.js";
+import type { Complain } from "./mistakes.js";
 
 export type Field = GraphQLField<unknown, unknown>;
 

@@ -1,6 +1,7 @@
 import { type GraphQLInputType, getNamedType, getNullableType, isInputObjectType, isListType } from "graphql";
+import { nearest } from "../nearest.js";
 import type { Field } from "./declaration.js";
-import { type Complain, nearest } from "./mistakes.js";
+import type { Complain } from "./mistakes.js";
 
 /** A way from a field's arguments to a value. */
 export interface Path {

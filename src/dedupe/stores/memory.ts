@@ -5,10 +5,10 @@ import {
   GRANTED,
   type Hold,
   isKept,
-  type Keeping,
   type KeyRecord,
   type KeySet,
   type Records,
+  type Retention,
   type Store,
   type TimedRecord,
 } from "./store.js";
@@ -53,15 +53,15 @@ export class MemoryStore implements Store {
     return held.length === hold.keys.digests.length;
   }
 
-  async settle(hold: Hold, keepings: readonly Keeping[]): Promise<boolean> {
+  async settle(hold: Hold, retentions: readonly Retention[]): Promise<boolean> {
     const { digests } = hold.keys;
     const entries = digests.map((digest) => this.#entries.get(digest));
     // A holder's own keys were counted when it took them, and are kept even past the limit.
-    this.#assertRoomFor(entries.filter((entry, index) => !entry && keepings[index]?.ttlMs).length);
+    this.#assertRoomFor(entries.filter((entry, index) => !entry && retentions[index]?.ttlMs).length);
     for (const [index, digest] of digests.entries()) {
       if (entries[index] && !this.#isRunning(digest, hold)) continue;
-      const keeping = keepings[index];
-      if (keeping?.ttlMs) this.#write(digest, hold, "kept", keeping);
+      const retention = retentions[index];
+      if (retention?.ttlMs) this.#write(digest, hold, "kept", retention);
       else this.#entries.delete(digest);
       // Later, so that a listener never meets a half-settled call.
       if (this.#listeners.has(digest)) queueMicrotask(() => this.#listeners.notify(digest));
@@ -105,7 +105,7 @@ export class MemoryStore implements Store {
     digest: string,
     { owner, fingerprint }: Hold,
     state: Entry["state"],
-    { ttlMs, result }: Keeping,
+    { ttlMs, result }: Retention,
   ): void {
     const bytes = RECORD_BYTES + 2 * (result?.length ?? 0);
     this.#entries.set(digest, {

@@ -1,5 +1,5 @@
 import type { Warn } from "../events.js";
-import { hasMethods } from "../settings.js";
+import { hasMethods } from "../options.js";
 import { Majority } from "./majority.js";
 import {
   type Acquisition,
@@ -7,10 +7,10 @@ import {
   GRANTED,
   type Hold,
   isKept,
-  type Keeping,
   type KeyRecord,
   type KeySet,
   type Records,
+  type Retention,
   type Store,
   type TimedRecord,
 } from "./store.js";
@@ -76,11 +76,11 @@ class QuorumStore implements Store {
     );
   }
 
-  async settle(hold: Hold, keepings: readonly Keeping[]): Promise<boolean> {
-    const asked = this.#stores.map((store) => store.settle(hold, keepings));
+  async settle(hold: Hold, retentions: readonly Retention[]): Promise<boolean> {
+    const asked = this.#stores.map((store) => store.settle(hold, retentions));
     const votes = await this.#majority.gather(asked, (sofar) => this.#isDecided(sofar));
     // A keep that may have reached only a minority must be tried again. A release ends with the lease anyway.
-    return keepings.some(({ ttlMs }) => ttlMs > 0)
+    return retentions.some(({ ttlMs }) => ttlMs > 0)
       ? this.#verdict(votes)
       : !this.#majority.lacks(votes, Boolean);
   }

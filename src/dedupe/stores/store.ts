@@ -47,13 +47,13 @@ export type Acquisition =
 export const GRANTED: Acquisition = { granted: true };
 
 /** What becomes of one key when its call ends. */
-export interface Keeping {
+export interface Retention {
   /** 0 frees the key; Infinity keeps it for good. */
   readonly ttlMs: number;
   readonly result?: string | undefined;
 }
 
-export const freeing = ({ digests }: KeySet): Keeping[] => digests.map(() => ({ ttlMs: 0 }));
+export const freeing = ({ digests }: KeySet): Retention[] => digests.map(() => ({ ttlMs: 0 }));
 
 /**
  * Where locks live. Every operation is atomic and safe to run twice. Contention is a returned
@@ -68,7 +68,7 @@ export interface Store {
   /** Restarts the lease of the owner's running keys, and says whether that was all of them. */
   renew(hold: Hold): Promise<boolean>;
   /** Keeps or frees each key, never over another owner's record, and says whether all were still held. */
-  settle(hold: Hold, keepings: readonly Keeping[]): Promise<boolean>;
+  settle(hold: Hold, retentions: readonly Retention[]): Promise<boolean>;
   read(keys: KeySet): Promise<Records<TimedRecord>>;
   /** Frees the keys that are kept, and leaves running ones alone. */
   forget(keys: KeySet): Promise<void>;

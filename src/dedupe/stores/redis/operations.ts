@@ -2,9 +2,9 @@ import {
   type Acquisition,
   GRANTED,
   type Hold,
-  type Keeping,
   type KeyRecord,
   type Records,
+  type Retention,
   type TimedRecord,
 } from "../store.js";
 
@@ -34,10 +34,10 @@ export function leaseOperation(
 export function settleOperation(
   keys: readonly string[],
   hold: Hold,
-  keepings: readonly Keeping[],
+  retentions: readonly Retention[],
 ): Operation {
   const args = ["settle", String(keys.length), idOf(hold)];
-  for (const { ttlMs, result } of keepings)
+  for (const { ttlMs, result } of retentions)
     args.push(String(Math.ceil(ttlMs)), result === undefined ? "" : `|${result}`);
   return { keys, args };
 }

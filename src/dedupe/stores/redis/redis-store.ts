@@ -1,12 +1,12 @@
 import type { Warn } from "../../events.js";
-import { checkOptions, hasMethods, integer } from "../../settings.js";
+import { checkOptions, hasMethods, integer } from "../../options.js";
 import {
   type Acquisition,
   freeing,
   type Hold,
-  type Keeping,
   type KeySet,
   type Records,
+  type Retention,
   type Store,
   type TimedRecord,
 } from "../store.js";
@@ -99,8 +99,8 @@ class RedisStore implements Store {
     return this.#batcher.run(leaseOperation("renew", this.#names(hold.keys), hold)).then(decodeHeld);
   }
 
-  settle(hold: Hold, keepings: readonly Keeping[]): Promise<boolean> {
-    return this.#batcher.run(settleOperation(this.#names(hold.keys), hold, keepings)).then(decodeHeld);
+  settle(hold: Hold, retentions: readonly Retention[]): Promise<boolean> {
+    return this.#batcher.run(settleOperation(this.#names(hold.keys), hold, retentions)).then(decodeHeld);
   }
 
   read(keys: KeySet): Promise<Records<TimedRecord>> {
