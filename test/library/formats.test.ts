@@ -1,6 +1,10 @@
 // What users have stored must open in every later release. Nothing here may change: see docs/formats.md.
 import { createHash, createHmac } from "node:crypto";
+import { buildSchema } from "graphql";
 import { describe, expect, test } from "vitest";
+import { KeyMaker } from "../../src/dedupe/identity/keys.js";
+import { readRules } from "../../src/dedupe/schema/apply.js";
+import { typeDefs } from "../../src/dedupe/schema/directive.js";
 import { missing } from "../support/programs.js";
 import { guarded, useRedis } from "./harness.js";
 
@@ -46,6 +50,34 @@ test.each([
 test("with a secret, it is the HMAC of the same text", async () => {
   const [{ digest }] = await guarded(SDL, { secret: "s" }).dedupe.inspect("Mutation.all", {});
   expect(digest).toBe(createHmac("sha256", "s").update("v1 key Mutation.all null").digest("base64url"));
+});
+
+test.each([
+  [undefined, "v1"],
+  ["acme", 'v1 tenant "acme"'],
+  ['a" key', 'v1 tenant "a\\" key"'],
+])("for tenant %s, each key, fingerprint and Cluster tag starts with %s", (tenant, start) => {
+  const schema = buildSchema(`${typeDefs} scalar Json ${SDL}`);
+  const rules = readRules(schema, { caller: () => "ann" });
+  const identity = (field, args, sentKey) => {
+    const maker = new KeyMaker(
+      rules.find((rule) => rule.field === `Mutation.${field}`),
+      {},
+    );
+    const request = { args, caller: "ann", tenant, sentKey };
+    const keys = maker.keys(request);
+    return [keys[0].digest, maker.fingerprint(request, keys), maker.keySet(request, keys).shard()];
+  };
+  const digest = (text) => sha(`${start} ${text}`);
+  expect(identity("seats", { ids: [4] })).toEqual([
+    digest("key Mutation.seats null ids[]=4"),
+    digest('request Mutation.seats "ann" ids=[4,]'),
+    digest("key Mutation.seats null").slice(0, 6),
+  ]);
+  const request = digest('request Mutation.order "ann"');
+  const sent = digest('idempotency Mutation.order "ann" "k"');
+  expect(identity("order", {})).toEqual([request, request, request.slice(0, 6)]);
+  expect(identity("order", {}, "k")).toEqual([sent, request, sent.slice(0, 6)]);
 });
 
 describe.skipIf(missing("redis"))("in Redis", () => {

@@ -34,6 +34,11 @@ function encodeArgument(name: string, value: unknown, style: Style): string {
   }
 }
 
+/** How every hashed text starts. No kind of key is called "tenant", so a tenant's text never equals a shared one. */
+function header({ tenant }: Request): string {
+  return tenant === undefined ? "v1" : `v1 tenant ${JSON.stringify(tenant)}`;
+}
+
 /** Makes the keys of one field's calls. */
 export class KeyMaker {
   readonly #rule: Rule;
@@ -55,7 +60,7 @@ export class KeyMaker {
     const { entries, field, loose, perCaller } = this.#rule;
     const keys: Key[] = [];
     if (request.sentKey !== undefined) {
-      const text = `v1 idempotency ${field} ${encode(request.caller, EXACT)} ${encode(request.sentKey, EXACT)}`;
+      const text = `${header(request)} idempotency ${field} ${encode(request.caller, EXACT)} ${encode(request.sentKey, EXACT)}`;
       keys.push({ kind: "idempotency", digest: this.#digest(text) });
     } else if (!entries) {
       const caller = perCaller ? request.caller : undefined;
@@ -97,13 +102,13 @@ export class KeyMaker {
     return this.#digest(this.#prefix(request) + values.join(""));
   }
 
-  #prefix({ caller }: Request): string {
-    return `v1 key ${this.#namespace} ${encode(this.#rule.perCaller ? caller : undefined, EXACT)}`;
+  #prefix(request: Request): string {
+    return `${header(request)} key ${this.#namespace} ${encode(this.#rule.perCaller ? request.caller : undefined, EXACT)}`;
   }
 
-  #requestDigest({ args }: Request, caller: string | undefined, style: Style): string {
-    const significant = significantArguments(this.#rule, args);
-    let text = `v1 request ${this.#rule.field} ${encode(caller, EXACT)}`;
+  #requestDigest(request: Request, caller: string | undefined, style: Style): string {
+    const significant = significantArguments(this.#rule, request.args);
+    let text = `${header(request)} request ${this.#rule.field} ${encode(caller, EXACT)}`;
     for (const name of Object.keys(significant).sort()) {
       if (significant[name] !== undefined)
         text += ` ${name}=${encodeArgument(name, significant[name], style)}`;

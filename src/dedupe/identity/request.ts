@@ -9,6 +9,8 @@ export type Arguments = Readonly<Record<string, unknown>>;
 export interface Request {
   readonly args: Arguments;
   readonly caller: string | undefined;
+  /** Makes every key of the call private to one tenant. Undefined when the keys are shared. */
+  readonly tenant?: string | undefined;
   /** The client's idempotency key. */
   readonly sentKey: string | undefined;
 }
