@@ -1,14 +1,20 @@
 // Runs before `npm start` and `npm test`, so that each works in a fresh clone with nothing but Node.
+// With --stacks it also installs test/stacks, which only the tests and the benchmark need.
 import { execSync } from "node:child_process";
 import { statSync } from "node:fs";
 
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-const run = (command) => execSync(command, { stdio: "inherit" });
+const run = (command, cwd) => execSync(command, { cwd, stdio: "inherit" });
+
+function installIfStale(folder) {
+  if (changedAt(`${folder}/node_modules/.package-lock.json`) < changedAt(`${folder}/package-lock.json`)) {
+    run("npm ci --include=dev --no-audit --no-fund", folder);
+  }
+}
 
 try {
-  if (changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json")) {
-    run("npm ci --include=dev --no-audit --no-fund");
-  }
+  installIfStale(".");
+  if (process.argv.includes("--stacks")) installIfStale("test/stacks");
   run("npm run --silent build");
 } catch (error) {
   // The failed command has already said why.

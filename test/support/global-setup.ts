@@ -1,5 +1,5 @@
 // Runs once before the tests: gets the programs they need, and says which suites will be skipped.
-import { howToInstall, install, missing, onPath, PROGRAMS, type Program, REDIS_BUILDS } from "./programs.js";
+import { howToInstall, inDebian, install, missing, onPath, PROGRAMS, type Program } from "./programs.js";
 
 export default function setUp(): void {
   for (const program of PROGRAMS) install(program);
@@ -11,5 +11,5 @@ export default function setUp(): void {
 }
 
 function requiredInCi(program: Program): boolean {
-  return onPath("micromamba") || !REDIS_BUILDS.some((build) => build === program);
+  return onPath("micromamba") || inDebian(program);
 }

@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 /** Particular versions, for the store suite. Plain "redis" is whichever one is at hand. */
 export const REDIS_BUILDS = ["redis-6.2", "redis-8", "valkey"] as const;
 export type RedisBuild = "redis" | (typeof REDIS_BUILDS)[number];
-export type Program = RedisBuild | "postgres" | "chromium";
+export type Program = RedisBuild | "postgres" | "chromium" | "node-22";
 
 interface Source {
   executables: string[];
@@ -28,6 +28,7 @@ const SOURCES: Record<Program, Source> = {
     conda: { spec: "postgresql", folder: "postgres" },
   },
   chromium: { executables: ["chromium", "chromium-browser", "google-chrome"], apt: "chromium" },
+  "node-22": { executables: ["node"], conda: { spec: "nodejs=22", folder: "node-22" } },
 };
 export const PROGRAMS = Object.keys(SOURCES) as Program[];
 
@@ -46,6 +47,9 @@ export const postgresUser = (): { uid: number; gid: number } | undefined =>
 
 /** For `describe.skipIf(missing("redis"))`. The global set-up has already said how to install it. */
 export const missing = (...programs: Program[]): boolean => programs.some((program) => !find(program));
+
+/** Whether Debian has the program, so that it can be installed on a machine without micromamba. */
+export const inDebian = (program: Program): boolean => SOURCES[program].apt !== undefined;
 
 export function programPath(program: Program): string {
   const path = find(program);
