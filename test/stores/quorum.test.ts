@@ -179,6 +179,27 @@ describe.skipIf(missing("redis"))("a quorum in trouble", () => {
     expect(subscriptions).toBe(1);
   });
 
+  test("a record that defers to the ledger does not hide another owner's kept one", async () => {
+    const { servers, members, store } = await started();
+    const stale = await take(members[0], ["a"]);
+    await members[0].settle(stale, [{ ttlMs: Infinity, inLedger: true, result: "cancelled" }]);
+    const next = await take(members[1], ["a"]);
+    await keep(members[1], next);
+    servers[2].freeze();
+    expect(await store.read(next.keys)).toMatchObject([{ owner: next.owner, inLedger: undefined }]);
+  });
+
+  test("forget with owners needs only a majority, and reaches the rest when they answer", async () => {
+    const { servers, members, store } = await started();
+    const hold = await take(store, ["a"]);
+    await keep(store, hold);
+    servers[0].freeze();
+    await store.forget(hold.keys, [hold.owner]);
+    expect(await statesOf(store, ["a"])).toEqual(["free"]);
+    servers[0].thaw();
+    await untilFree(members[0], ["a"]);
+  });
+
   test("forget needs every server", async () => {
     const { servers, members, store } = await started(3, { timeoutMs: 500 });
     await until(() => keep(members[0], { ...holdOn(["a"]), owner: "first" }));

@@ -166,6 +166,44 @@ export function storeSuite(connect: (prefix: string) => Store | Promise<Store>):
     expect(await statesOf(store, keys)).toEqual(["free", "running", "running", "free"]);
   });
 
+  test("only a permanent key that the ledger has too is marked as the ledger's", async () => {
+    const hold = await take(store, ["a", "b", "c", "d"]);
+    const retentions = [
+      { ttlMs: Infinity, inLedger: true, result: "order" },
+      { ttlMs: LONG_MS, inLedger: true },
+      { ttlMs: Infinity },
+      { ttlMs: 0, inLedger: true },
+    ];
+    expect([await store.settle(hold, retentions), await statesOf(store, ["d"])]).toEqual([true, ["free"]]);
+    const [a, b, c] = await store.read(hold.keys);
+    expect(a).toMatchObject({ state: "kept", inLedger: true, result: "order", remainingMs: Infinity });
+    expect([b?.state, b?.inLedger, c?.state, c?.inLedger]).toEqual(["kept", undefined, "kept", undefined]);
+    expect(b?.remainingMs).toBeLessThanOrEqual(LONG_MS + 1);
+    expect(await store.acquire(holdOn(["a"]), true)).toMatchObject({ records: [{ inLedger: true }] });
+  });
+
+  test.each([Infinity, LONG_MS])(
+    "a repeated keep for %d ms does not bring back a forgotten key that the ledger had",
+    async (ttlMs) => {
+      const hold = await take(store, ["a"]);
+      const keepAgain = () => store.settle(hold, [{ ttlMs, inLedger: true }]);
+      expect([await keepAgain(), await keepAgain()]).toEqual([true, true]);
+      await store.forget(hold.keys);
+      expect(await keepAgain()).toBe(false);
+      expect(await statesOf(store, ["a"])).toEqual(["free"]);
+    },
+  );
+
+  test("forget with owners frees a key only if that owner keeps it", async () => {
+    await keep(store, await take(store, ["a", "b", "c", "d"], { owner: "first" }), Infinity, "order");
+    await take(store, ["e"], { owner: "first" });
+    const keys = keySet(["a", "b", "c", "d", "e", "f"]);
+    await store.forget(keys, ["first", "second", "firs", undefined, "first", "first"]);
+    // A quorum answers before its last server has; the plain form waits for all.
+    await store.forget(keySet(["unused"]));
+    expect(await statesOf(store, keys)).toEqual(["free", "kept", "kept", "kept", "running", "free"]);
+  });
+
   test("a call with 1,001 keys fits behind a nearly full batch", async () => {
     const names = (name: string, length: number) => Array.from({ length }, (_, index) => `${name}${index}`);
     const holds = await Promise.all([take(store, names("a", 511)), take(store, names("b", 1001))]);

@@ -7,6 +7,7 @@ import {
   isKept,
   type KeyRecord,
   type KeySet,
+  type Owners,
   type Records,
   type Retention,
   type Store,
@@ -57,10 +58,11 @@ export class MemoryStore implements Store {
     const { digests } = hold.keys;
     const entries = digests.map((digest) => this.#entries.get(digest));
     // A holder's own keys were counted when it took them, and are kept even past the limit.
-    this.#assertRoomFor(entries.filter((entry, index) => !entry && retentions[index]?.ttlMs).length);
+    const added = retentions.filter(({ ttlMs, inLedger }, index) => !entries[index] && ttlMs && !inLedger);
+    this.#assertRoomFor(added.length);
     for (const [index, digest] of digests.entries()) {
-      if (entries[index] && !this.#isRunning(digest, hold)) continue;
       const retention = retentions[index];
+      if (!this.#isRunning(digest, hold) && (entries[index] || retention?.inLedger)) continue;
       if (retention?.ttlMs) this.#write(digest, hold, "kept", retention);
       else this.#entries.delete(digest);
       // Later, so that a listener never meets a half-settled call.
@@ -76,9 +78,10 @@ export class MemoryStore implements Store {
     });
   }
 
-  async forget({ digests }: KeySet): Promise<void> {
-    for (const digest of digests) {
-      if (isKept(this.#entries.get(digest))) this.#entries.delete(digest);
+  async forget({ digests }: KeySet, owners?: Owners): Promise<void> {
+    for (const [index, digest] of digests.entries()) {
+      const entry = this.#entries.get(digest);
+      if (isKept(entry) && (!owners || owners[index] === entry?.owner)) this.#entries.delete(digest);
     }
   }
 
@@ -105,7 +108,7 @@ export class MemoryStore implements Store {
     digest: string,
     { owner, fingerprint }: Hold,
     state: Entry["state"],
-    { ttlMs, result }: Retention,
+    { ttlMs, result, inLedger }: Retention,
   ): void {
     const bytes = RECORD_BYTES + 2 * (result?.length ?? 0);
     this.#entries.set(digest, {
@@ -113,6 +116,7 @@ export class MemoryStore implements Store {
       owner,
       fingerprint,
       result,
+      inLedger: (inLedger && ttlMs === Infinity) || undefined,
       expiresAt: performance.now() + ttlMs,
       bytes,
     });

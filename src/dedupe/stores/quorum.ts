@@ -9,6 +9,7 @@ import {
   isKept,
   type KeyRecord,
   type KeySet,
+  type Owners,
   type Records,
   type Retention,
   type Store,
@@ -20,13 +21,20 @@ function byKey<T extends KeyRecord>({ digests }: KeySet, answers: readonly Recor
   return digests.map((_, index) => answers.map((records) => records[index]));
 }
 
-/** A kept record if any server has one (with a result, if any has), else the running one with most votes. */
+/**
+ * The record that speaks for one key: a kept one if any server has one (with a result, if any has), else
+ * the running one with most votes. A record that defers to the ledger may be left over from a forgotten
+ * key, so it never hides a kept record that does not.
+ */
 function strongest<T extends KeyRecord>(seen: Records<T>): T | undefined {
   const votes = (record: T | undefined): number =>
     seen.filter((other) => other && other.owner === record?.owner).length;
+  const kept = seen.filter(isKept);
+  const plain = kept.filter((record) => !record?.inLedger);
+  const candidates = plain.length > 0 ? plain : kept;
   return (
-    seen.find((record) => record?.result !== undefined) ??
-    seen.find(isKept) ??
+    candidates.find((record) => record?.result !== undefined) ??
+    candidates[0] ??
     seen.toSorted((a, b) => votes(b) - votes(a))[0]
   );
 }
@@ -96,9 +104,14 @@ class QuorumStore implements Store {
     return byKey(keys, answers).map((seen) => (isFree(seen) ? undefined : strongest(seen)));
   }
 
-  /** Needs every server, since one kept record left behind would still win. */
-  async forget(keys: KeySet): Promise<void> {
-    await Promise.all(this.#stores.map((store) => store.forget(keys)));
+  /**
+   * The plain form needs every server, since one kept record left behind would still win. With `owners`
+   * a majority is enough: the next call that meets such a leftover asks the ledger, and frees it again.
+   */
+  async forget(keys: KeySet, owners?: Owners): Promise<void> {
+    const asked = this.#stores.map((store) => store.forget(keys, owners));
+    if (owners) await this.#majority.gather(asked, (answers) => answers.length >= this.#majority.size);
+    else await Promise.all(asked);
   }
 
   /**

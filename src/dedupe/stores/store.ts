@@ -22,6 +22,8 @@ export interface KeyRecord {
   readonly owner: string;
   readonly fingerprint: string;
   readonly result: string | undefined;
+  /** True for a permanent key that was committed through the ledger, whose row has the last word. */
+  readonly inLedger?: boolean | undefined;
 }
 
 export interface TimedRecord extends KeyRecord {
@@ -51,7 +53,15 @@ export interface Retention {
   /** 0 frees the key; Infinity keeps it for good. */
   readonly ttlMs: number;
   readonly result?: string | undefined;
+  /**
+   * The ledger has this key too. The store then keeps it only over the owner's running record, never
+   * over an absent one, so that a late or retried keep cannot bring back a forgotten key.
+   */
+  readonly inLedger?: boolean | undefined;
 }
+
+/** For each key, the owner whose kept record is to be freed; undefined leaves that key alone. */
+export type Owners = readonly (string | undefined)[];
 
 export const freeing = ({ digests }: KeySet): Retention[] => digests.map(() => ({ ttlMs: 0 }));
 
@@ -70,8 +80,8 @@ export interface Store {
   /** Keeps or frees each key, never over another owner's record, and says whether all were still held. */
   settle(hold: Hold, retentions: readonly Retention[]): Promise<boolean>;
   read(keys: KeySet): Promise<Records<TimedRecord>>;
-  /** Frees the keys that are kept, and leaves running ones alone. */
-  forget(keys: KeySet): Promise<void>;
+  /** Frees the keys that are kept (with `owners`, only if by that owner), and leaves running ones alone. */
+  forget(keys: KeySet, owners?: Owners): Promise<void>;
   /**
    * Calls `listener` once when listening has begun, and after that when the key's holder ends.
    * Notices can be lost, and an expiring lease sends none. The returned function stops listening.

@@ -3,6 +3,7 @@ import {
   GRANTED,
   type Hold,
   type KeyRecord,
+  type Owners,
   type Records,
   type Retention,
   type TimedRecord,
@@ -37,13 +38,21 @@ export function settleOperation(
   retentions: readonly Retention[],
 ): Operation {
   const args = ["settle", String(keys.length), idOf(hold)];
-  for (const { ttlMs, result } of retentions)
-    args.push(String(Math.ceil(ttlMs)), result === undefined ? "" : `|${result}`);
+  for (const { ttlMs, result, inLedger } of retentions)
+    args.push(
+      `${inLedger && ttlMs > 0 ? "l" : ""}${Math.ceil(ttlMs)}`,
+      result === undefined ? "" : `|${result}`,
+    );
   return { keys, args };
 }
 
 export function plainOperation(name: "read" | "forget", keys: readonly string[]): Operation {
   return { keys, args: [name, String(keys.length)] };
+}
+
+export function forgetOwnedOperation(keys: readonly string[], owners: Owners): Operation {
+  const marks = keys.map((_, index) => (owners[index] === undefined ? "" : `|${owners[index]}|`));
+  return { keys, args: ["forgetOwned", String(keys.length), ...marks] };
 }
 
 /** The replies of `count` operations, with the long records that follow them put in their places. */
@@ -70,6 +79,7 @@ function decodeRecord(text: string): KeyRecord | undefined {
     owner,
     fingerprint,
     result: resultAt <= text.length ? text.slice(resultAt) : undefined,
+    inLedger: state === "l" || undefined,
   };
 }
 

@@ -5,6 +5,7 @@ import {
   freeing,
   type Hold,
   type KeySet,
+  type Owners,
   type Records,
   type Retention,
   type Store,
@@ -17,6 +18,7 @@ import {
   decodeAcquisition,
   decodeHeld,
   decodeRead,
+  forgetOwnedOperation,
   leaseOperation,
   type Operation,
   plainOperation,
@@ -107,8 +109,9 @@ class RedisStore implements Store {
     return this.#batcher.run(plainOperation("read", this.#names(keys))).then(decodeRead);
   }
 
-  async forget(keys: KeySet): Promise<void> {
-    await this.#batcher.run(plainOperation("forget", this.#names(keys)));
+  async forget(keys: KeySet, owners?: Owners): Promise<void> {
+    const names = this.#names(keys);
+    await this.#batcher.run(owners ? forgetOwnedOperation(names, owners) : plainOperation("forget", names));
   }
 
   watch(keys: KeySet, digest: string, listener: () => void): () => void {

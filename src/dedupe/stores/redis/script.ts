@@ -9,12 +9,15 @@
  *   settle          id, per key: ttlMs result  -> 1 if all keys were held, else 0
  *   read                                       -> per key: record ("" for none), ms left
  *   forget                                     -> 1
+ *   forgetOwned     per key: "|owner|" or ""   -> 1
+ * An "l" before a settle's ttlMs says that the ledger has the key too: see Retention.inLedger.
  * An operation that Redis refuses (memory full, read-only) answers with the error's text, and does
  * not stop the others. A long record is sent once however many operations meet it: they answer
  * with "=" and a number n, and the record is the nth item after the last operation's reply.
  *
  * A record is a state letter, then the id "|owner|fingerprint", then "|result" if there is one.
- * States: r is running, w is running with someone waiting, k is kept. This is a stored format:
+ * States: r is running, w is running with someone waiting, k is kept, l is kept for as long as
+ * the ledger has its row. This is a stored format:
  * see docs/formats.md. There is no "#!lua" line, which would block releases when memory is full.
  */
 export const SCRIPT: string = `
@@ -42,7 +45,7 @@ local function isRunning(record, id)
   return record and (record == 'r' .. id or record == 'w' .. id)
 end
 
-local function acquire(first, last, at, willWait)
+local function acquire(first, last, at, name)
   local id, blocked = ARGV[at], false
   for i = first, last do
     local record = records[KEYS[i]]
@@ -55,7 +58,7 @@ local function acquire(first, last, at, willWait)
       local record = records[key]
       if not record or isRunning(record, id) then
         record = ''
-      elseif willWait and sub(record, 1, 1) == 'r' then
+      elseif name == 'queue' and sub(record, 1, 1) == 'r' then
         redis.pcall('SETRANGE', key, 0, 'w')
         records[key] = 'w' .. sub(record, 2)
       end
@@ -87,8 +90,10 @@ local function settle(first, last, at)
     local record, ttl, result = records[key], ARGV[at + 1], ARGV[at + 2]
     local ours = isRunning(record, id)
     at = at + 2
-    if ours or not record then
-      local kept = ttl ~= '0' and 'k' .. id .. result
+    local inLedger = sub(ttl, 1, 1) == 'l'
+    if inLedger then ttl = sub(ttl, 2) end
+    if ours or not (record or inLedger) then
+      local kept = ttl ~= '0' and (inLedger and ttl == 'Infinity' and 'l' or 'k') .. id .. result
       if not kept then
         if ours then call('DEL', key) end
       elseif ttl == 'Infinity' then
@@ -98,7 +103,7 @@ local function settle(first, last, at)
       end
       records[key] = kept
       if not ours then held = 0 elseif sub(record, 1, 1) == 'w' then announce[key] = true end
-    elseif sub(record, 2, #id + 1) ~= id then
+    elseif not record or sub(record, 2, #id + 1) ~= id then
       held = 0
     end
   end
@@ -115,10 +120,11 @@ local function read(first, last)
   return reply
 end
 
-local function forget(first, last)
+local function forget(first, last, at, name)
   for i = first, last do
-    local record = records[KEYS[i]]
-    if record and sub(record, 1, 1) ~= 'r' and sub(record, 1, 1) ~= 'w' then
+    local record, owner = records[KEYS[i]], name == 'forgetOwned' and ARGV[at + i - first]
+    local kept = record and sub(record, 1, 1) ~= 'r' and sub(record, 1, 1) ~= 'w'
+    if kept and (not owner or (owner ~= '' and sub(record, 2, #owner + 1) == owner)) then
       call('DEL', KEYS[i])
       records[KEYS[i]] = false
     end
@@ -133,8 +139,9 @@ while at <= #ARGV do
   if name == 'settle' then operation, width = settle, 1 + 2 * count
   elseif name == 'renew' then operation = renew
   elseif name == 'read' then operation, width = read, 0
-  elseif name == 'forget' then operation, width = forget, 0 end
-  local ok, reply = pcall(operation, first, first + count - 1, at + 2, name == 'queue')
+  elseif name == 'forget' then operation, width = forget, 0
+  elseif name == 'forgetOwned' then operation, width = forget, count end
+  local ok, reply = pcall(operation, first, first + count - 1, at + 2, name)
   if not ok then reply = type(reply) == 'table' and reply.err or tostring(reply) end
   replies[#replies + 1] = reply
   first, at = first + count, at + 2 + width
