@@ -1,4 +1,4 @@
-// A real PostgreSQL server on loopback. Start one per test file, and take a database per test.
+// A real PostgreSQL server on loopback. A test that does not stop it takes `newDatabase("postgres")` instead.
 import { chownSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import pg from "pg";
@@ -10,6 +10,8 @@ export interface Postgres {
   readonly port: number;
   /** Makes an empty database and returns its URL. */
   createDatabase(): Promise<string>;
+  /** What the server has logged since it last started. */
+  log(): string;
   /** Ends every connection and shuts down. */
   stop(): Promise<void>;
   /** Stops the server if it runs, and starts it on the same port, with its data. */
@@ -47,6 +49,7 @@ export async function startPostgres({ args = [] }: { args?: string[] } = {}): Pr
       await query(urlOf("postgres"), `create database ${name}`);
       return urlOf(name);
     },
+    log: () => child.output(),
     stop,
     restart: () => stop().then(launch),
   };
