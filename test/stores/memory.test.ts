@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { ExpiringMap } from "../../src/dedupe/stores/expiring-map.js";
-import { MemoryStore, memoryStore } from "../../src/dedupe/stores/memory.js";
+import { memoryStore } from "../../src/dedupe/stores/memory.js";
 import type { Store } from "../../src/dedupe/stores/store.js";
-import { expire, holdOn, keep, LONG_MS, release, statesOf, take } from "./holds.js";
+import { expire, holdOn, keep, LONG_MS, opened, release, statesOf, take } from "./holds.js";
 import { storeSuite } from "./suite.js";
 
 describe("the memory store", () => {
@@ -12,7 +12,7 @@ describe("the memory store", () => {
 
 describe("a full memory store", () => {
   async function full() {
-    const store = new MemoryStore(1000);
+    const store = memoryStore({ maxBytes: 1000 });
     return { store, holds: [await take(store, ["a"]), await take(store, ["b"])] as const };
   }
 
@@ -38,6 +38,28 @@ describe("a full memory store", () => {
     await end(store, holds[0]);
     expect(await store.acquire(holdOn(["c"]), false)).toEqual({ granted: true });
   });
+});
+
+test("the memory store warns once at 80% of maxBytes, and again only after it has had room", async () => {
+  const codes: string[] = [];
+  const store = opened(memoryStore({ maxBytes: 4000 }), (code) => codes.push(code));
+  const seven = await take(store, [..."abcdefg"]);
+  expect(codes).toEqual([]);
+  await release(store, await take(store, ["h"]));
+  const eighth = await take(store, ["h"]);
+  expect(codes).toEqual(["MEMORY_STORE_NEARLY_FULL"]);
+  await release(store, seven);
+  await keep(store, eighth, LONG_MS, "x".repeat(1400));
+  expect(codes).toHaveLength(2);
+});
+
+test.each([
+  [{ maxBytes: "1mb" }, "maxBytes must be a whole number from 400"],
+  [{ maxBytes: 256 }, "maxBytes must be a whole number from 400"],
+  [{ maxByte: 1000 }, 'unknown option "maxByte". Did you mean "maxBytes"?'],
+  [1000, "the options must be an object."],
+])("memoryStore refuses the options %j", (options, message) => {
+  expect(() => memoryStore(options as never)).toThrow(`memoryStore: ${message}`);
 });
 
 describe("expiry in memory", () => {

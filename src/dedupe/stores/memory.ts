@@ -1,3 +1,5 @@
+import type { Warn } from "../events.js";
+import { checkOptions, integer } from "../options.js";
 import { ExpiringMap } from "./expiring-map.js";
 import { Listeners } from "./listeners.js";
 import {
@@ -21,20 +23,32 @@ interface Entry extends KeyRecord {
 
 /** About what a key and its record take on the heap, without a result. */
 const RECORD_BYTES = 400;
-const MAX_BYTES = 256 * 1024 * 1024;
+const DEFAULT_MAX_BYTES = 256 * 1024 * 1024;
+/** The share of the limit at which the store warns. */
+const NEARLY_FULL = 0.8;
+/** It warns again only after falling under this share, so that a store hovering at 80% floods no log. */
+const ROOMY = 0.5;
 
-export class MemoryStore implements Store {
+export interface MemoryStoreOptions {
+  /** The most that keys and results may take. A warning comes at 80% of it. Default 256 MiB. */
+  maxBytes?: number | undefined;
+}
+
+class MemoryStore implements Store {
   readonly outlivesProcess = false;
   readonly #entries = new ExpiringMap<Entry>();
   readonly #listeners = new Listeners();
   readonly #maxBytes: number;
+  readonly #warners = new Set<Warn>();
+  #warned = false;
 
   constructor(maxBytes: number) {
     this.#maxBytes = maxBytes;
   }
 
-  open(): () => void {
-    return () => {};
+  open(warn: Warn): () => void {
+    this.#warners.add(warn);
+    return () => void this.#warners.delete(warn);
   }
 
   async acquire(hold: Hold): Promise<Acquisition> {
@@ -45,6 +59,7 @@ export class MemoryStore implements Store {
     if (records.some(Boolean)) return { granted: false, records };
     this.#assertRoomFor(digests.length);
     for (const digest of digests) this.#write(digest, hold, "running", { ttlMs: hold.leaseMs });
+    this.#warnIfNearlyFull();
     return GRANTED;
   }
 
@@ -65,9 +80,10 @@ export class MemoryStore implements Store {
       if (!this.#isRunning(digest, hold) && (entries[index] || retention?.inLedger)) continue;
       if (retention?.ttlMs) this.#write(digest, hold, "kept", retention);
       else this.#entries.delete(digest);
-      // Later, so that a listener never meets a half-settled call.
+      // Listeners run in a microtask, so that none sees a call with only some of its keys settled.
       if (this.#listeners.has(digest)) queueMicrotask(() => this.#listeners.notify(digest));
     }
+    this.#warnIfNearlyFull();
     return entries.every((entry) => entry?.owner === hold.owner);
   }
 
@@ -101,7 +117,17 @@ export class MemoryStore implements Store {
     const fits = (): boolean => this.#entries.bytes + keyCount * RECORD_BYTES <= this.#maxBytes;
     if (keyCount === 0 || fits()) return;
     this.#entries.dropExpired();
-    if (!fits()) throw new Error("The memory store is full. Shorten the windows, or use Redis.");
+    if (!fits())
+      throw new Error("The memory store is full. Raise maxBytes, shorten the windows, or use Redis.");
+  }
+
+  #warnIfNearlyFull(): void {
+    const share = this.#entries.bytes / this.#maxBytes;
+    if (share < ROOMY) this.#warned = false;
+    if (share < NEARLY_FULL || this.#warned) return;
+    this.#warned = true;
+    const message = `The memory store has used 80% of its ${this.#maxBytes} bytes, and refuses new keys when full. Raise maxBytes, shorten the windows, or use Redis.`;
+    for (const warn of this.#warners) warn("MEMORY_STORE_NEARLY_FULL", message);
   }
 
   #write(
@@ -123,7 +149,11 @@ export class MemoryStore implements Store {
   }
 }
 
-/** A store for one process. It holds up to 256 MiB, and forgets everything when the process ends. */
-export function memoryStore(): Store {
-  return new MemoryStore(MAX_BYTES);
+/** A store for one process. It forgets everything when the process ends. */
+export function memoryStore(options: MemoryStoreOptions = {}): Store {
+  if (typeof options !== "object" || options === null) {
+    throw new TypeError("memoryStore: the options must be an object.");
+  }
+  checkOptions("memoryStore", options, { maxBytes: integer(RECORD_BYTES, Number.MAX_SAFE_INTEGER) });
+  return new MemoryStore(options.maxBytes ?? DEFAULT_MAX_BYTES);
 }

@@ -30,7 +30,7 @@ function scriptRunner(client: Client): Link["run"] {
     }) as Promise<Reply[]>;
 }
 
-export function linkTo(client: Client): Link {
+export function linkTo(client: Client, sharded = false): Link {
   const run = scriptRunner(client);
   const ended = (): boolean => client.status === "end";
   if (isCluster(client)) {
@@ -48,7 +48,7 @@ export function linkTo(client: Client): Link {
   return {
     run,
     ended,
-    slotOf: () => 0,
+    slotOf: (key) => (sharded ? calculateSlot((client.options.keyPrefix ?? "") + key) : 0),
     serverOf: () => "",
     // ioredis stays on a demoted master until it reconnects. It cannot apply `reconnectOnError`
     // itself, since a refusal comes inside a successful reply.

@@ -40,8 +40,10 @@ export interface RedisStoreOptions {
   prefix?: string | undefined;
   /** How long an operation waits for Redis. Default 1000. */
   timeoutMs?: number | undefined;
-  /** Grants a lock only once this many replicas have it. Not on Cluster. Default 0. */
+  /** Grants a lock only once this many replicas have it. Not on Cluster, or with `sharded`. Default 0. */
   minReplicas?: number | undefined;
+  /** For one address with slots behind it, as hosted Redis has: keys get hash tags as on Cluster. Default false. */
+  sharded?: boolean | undefined;
 }
 
 class RedisStore implements Store {
@@ -49,16 +51,21 @@ class RedisStore implements Store {
   readonly #client: Client;
   readonly #prefix: string;
   readonly #minReplicas: number;
+  readonly #sharded: boolean;
   readonly #batcher: Batcher;
   readonly #subscriber: Subscriber;
   readonly #replicated: SideConnection<Batcher>;
   #users = 0;
 
-  constructor(client: Client, { prefix = "dedupe", timeoutMs = 1000, minReplicas = 0 }: RedisStoreOptions) {
+  constructor(
+    client: Client,
+    { prefix = "dedupe", timeoutMs = 1000, minReplicas = 0, sharded = false }: RedisStoreOptions,
+  ) {
     this.#client = client;
     this.#prefix = `${prefix}:v1:`;
     this.#minReplicas = minReplicas;
-    this.#batcher = new Batcher(linkTo(client), timeoutMs);
+    this.#sharded = sharded || client.isCluster;
+    this.#batcher = new Batcher(linkTo(client, sharded), timeoutMs);
     this.#subscriber = new Subscriber(client);
     // WAIT gets half of the deadline, so that too few replicas are told from a silent master.
     this.#replicated = new SideConnection(
@@ -121,7 +128,7 @@ class RedisStore implements Store {
   }
 
   #prefixOf(keys: KeySet): string {
-    return this.#client.isCluster ? `${this.#prefix}{${keys.shard()}}` : this.#prefix;
+    return this.#sharded ? `${this.#prefix}{${keys.shard()}}` : this.#prefix;
   }
 
   #names(keys: KeySet): string[] {
@@ -156,10 +163,11 @@ export function redisStore(client: RedisClient, options: RedisStoreOptions = {})
     ],
     timeoutMs: integer(1),
     minReplicas: integer(0),
+    sharded: ["true or false", (value) => typeof value === "boolean"],
   });
-  if (client.isCluster && options.minReplicas) {
+  if ((client.isCluster || options.sharded) && options.minReplicas) {
     throw new TypeError(
-      "redisStore: minReplicas cannot be honoured on Cluster, where WAIT goes to any node. Use the ledger.",
+      "redisStore: minReplicas cannot be honoured on Cluster or with sharded, where WAIT goes to any node. Use the ledger.",
     );
   }
   return new RedisStore(client as Client, options);
