@@ -1,12 +1,14 @@
 // Runs before `npm start` and `npm test`, so that each works in a fresh clone with nothing but Node.
 // With --stacks it also installs test/stacks, which only the tests and the benchmark need.
 import { execSync } from "node:child_process";
-import { statSync } from "node:fs";
+import { lstatSync, statSync } from "node:fs";
 
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 const run = (command, cwd) => execSync(command, { cwd, stdio: "inherit" });
 
 function installIfStale(folder) {
+  // A linked node_modules belongs to another checkout, and `npm ci` would empty it.
+  if (lstatSync(`${folder}/node_modules`, { throwIfNoEntry: false })?.isSymbolicLink()) return;
   if (changedAt(`${folder}/node_modules/.package-lock.json`) < changedAt(`${folder}/package-lock.json`)) {
     run("npm ci --include=dev --no-audit --no-fund", folder);
   }

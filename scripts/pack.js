@@ -1,0 +1,40 @@
+// Writes the tarballs of both packages into the repository's top folder.
+import { execSync } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+const CORE_FILES = ["dist/dedupe", "dist/commonjs", "directive.graphql", "README.md", "LICENSE"];
+const SHARED_FIELDS = "version keywords license type engines main types typesVersions exports".split(" ");
+
+const pick = (object, names) => Object.fromEntries(names.map((name) => [name, object[name]]));
+
+/** The library alone. The server's package.json is the source of everything that the two have in common. */
+function coreManifest(server) {
+  return {
+    name: "@graphql-dedupe/core",
+    description: `${server.description} The library alone.`,
+    ...pick(server, SHARED_FIELDS),
+    dependencies: pick(server.dependencies, ["cluster-key-slot", "devalue"]),
+    peerDependencies: {
+      ...server.peerDependencies,
+      // The server stays on graphql 16, which Apollo Server needs, and has a Drizzle of its own.
+      graphql: `${server.peerDependencies.graphql} || ^17.0.0`,
+      "drizzle-orm": ">=0.45.0 || ^1.0.0-0",
+    },
+    peerDependenciesMeta: { ...server.peerDependenciesMeta, "drizzle-orm": { optional: true } },
+  };
+}
+
+// Through the scripts `prepack` and `prepare`, this also builds dist/ afresh.
+execSync("npm pack --loglevel=warn --foreground-scripts", { stdio: "inherit" });
+
+const core = mkdtempSync(join(tmpdir(), "graphql-dedupe-core-"));
+try {
+  for (const path of CORE_FILES) cpSync(path, join(core, path), { recursive: true });
+  const manifest = coreManifest(JSON.parse(readFileSync("package.json", "utf8")));
+  writeFileSync(join(core, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);
+  execSync(`npm pack --loglevel=warn "${core}"`, { stdio: "inherit" });
+} finally {
+  rmSync(core, { recursive: true });
+}
