@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
-import { Waiting } from "../../src/dedupe/guard/waiting.js";
+import { WaitQueues } from "../../src/dedupe/guard/wait-queues.js";
 import { claimOf, memoryStore } from "../../src/dedupe/index.js";
 import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
@@ -221,10 +221,10 @@ describe("a key that was granted moments ago", () => {
 
   test("is not used by a waiter that is paused past the lease as it gets it", async () => {
     const { first, waiter, advance, elsewhere } = await queued("create(ids: [1])", "create(ids: [1])");
-    const { passOn } = Waiting.prototype;
+    const { passGrant } = WaitQueues.prototype;
     let overtaking: Promise<unknown> | undefined;
-    vi.spyOn(Waiting.prototype, "passOn").mockImplementationOnce(function (holder) {
-      const passed = passOn.call(this, holder);
+    vi.spyOn(WaitQueues.prototype, "passGrant").mockImplementationOnce(function (...holder) {
+      const passed = passGrant.apply(this, holder);
       advance(6000);
       overtaking = elsewhere.call("create(ids: [1])");
       return passed;

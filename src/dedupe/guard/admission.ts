@@ -1,151 +1,123 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import type { Call } from "../call/call.js";
+import { labelAmong, storedAnswer } from "../call/verdict.js";
 import type { Key } from "../identity/keys.js";
 import { inProgress, unavailable } from "../rejections.js";
-import { freeing, type Hold, isKept, type Records, type Store } from "../stores/store.js";
-import type { Call } from "./call.js";
-import { validMs } from "./lease.js";
-import { newOwner } from "./owner.js";
-import { labelAmong, storedAnswer } from "./verdict.js";
-import type { Waiter, Waiting } from "./waiting.js";
+import { isKept } from "../stores/store.js";
+import { acquire, afterOutage, type Blocked } from "./acquire.js";
+import type { Permit } from "./permit.js";
+import type { WaitQueues, Wakes } from "./wait-queues.js";
+import type { Waiter } from "./waiter.js";
 
-/** How often one attempt asks again after a split vote, or a grant that came too late to use. */
-const MAX_RETRIES = 6;
-const RETRY_JITTER_MS = 10;
 /** A waiter that wakes this far past its deadline was paused, and what it waited for may have expired since. */
 const MAX_OVERDUE_MS = 1000;
 
-function newHold({ site, keySet, fingerprint }: Call): Hold {
-  return { keys: keySet, owner: newOwner(), fingerprint, leaseMs: site.settings.leaseMs };
-}
+/** Leave to run the resolver, or the stored result to replay. */
+export type Admitted = Permit | string;
 
-/** All of them if none is known to run, as after a split vote. */
-function runningKeys({ keys }: Call, records: Records): readonly Key[] {
+const isBlocked = (answer: Permit | Blocked): answer is Blocked => "records" in answer;
+
+/** The keys that others hold. All of them if none is known to be held, as after a split vote. */
+function runningKeys({ identity: { keys } }: Call, { records }: Blocked): readonly Key[] {
   const running = keys.filter((_, index) => records[index]);
   return running.length > 0 ? running : keys;
 }
 
-/** Makes a grant that was passed on the call's own, unless the process has been paused past its lease since. */
-function takeInheritance(waiter: Waiter): boolean {
-  const { call, inherited } = waiter;
-  waiter.inherited = undefined;
-  if (!inherited) return false;
-  call.begin();
-  if (performance.now() - inherited.askedAt >= validMs(inherited.hold.leaseMs)) return false;
-  call.grant = inherited;
-  call.hold = inherited.hold;
-  return true;
-}
-
-/** Gets calls their keys, or their answer. */
+/** Gets each call its keys or its answer, after a wait if need be. wait-queues.ts explains the waiting. */
 export class Admission {
-  readonly #store: Store;
-  readonly #waiting: Waiting;
+  readonly #queues: WaitQueues;
   #closed = false;
 
-  constructor(store: Store, waiting: Waiting) {
-    this.#store = store;
-    this.#waiting = waiting;
+  constructor(queues: WaitQueues) {
+    this.#queues = queues;
   }
 
-  /** Returns a result to replay, or undefined if the resolver may run. Throws the rejection otherwise. */
-  async admit(call: Call): Promise<string | undefined> {
-    if (call.keys.length === 0) return undefined;
-    const waiter = call.waitMs > 0 ? this.#waiting.newWaiter(call) : undefined;
-    const records = await this.#attempt(call, waiter);
-    if (!records) return undefined;
-    const answer = storedAnswer(call, records, "store");
-    if (answer !== undefined) return answer;
-    if (!waiter) throw inProgress(call.site.rule, "store", labelAmong(runningKeys(call, records)));
-    return this.#wait(waiter, records);
+  /** Throws the rejection of a call that may neither run nor be replayed. */
+  async admit(call: Call): Promise<Admitted> {
+    if (call.identity.keys.length === 0) return {};
+    const waiter = call.waitMs > 0 ? this.#queues.newWaiter(call) : undefined;
+    const answer = await this.#ask(call, waiter);
+    if (!isBlocked(answer)) return answer;
+    const stored = storedAnswer(call, answer.records, "store");
+    if (stored !== undefined) return stored;
+    if (!waiter) throw inProgress(call.rule, "store", labelAmong(runningKeys(call, answer)));
+    return this.#wait(waiter, answer);
   }
 
   /** Refuses the calls that are still waiting. */
   close(): void {
     this.#closed = true;
-    this.#waiting.wakeAll();
+    this.#queues.wakeAll();
   }
 
-  async #wait(waiter: Waiter, firstRecords: Records): Promise<string | undefined> {
+  async #wait(waiter: Waiter, firstAnswer: Blocked): Promise<Admitted> {
     const { call } = waiter;
     const startedAt = performance.now();
     const leftMs = (): number => startedAt + call.waitMs - performance.now();
-    let records: Records | undefined = firstRecords;
-    let wakes: "nobody" | "next" | "all" = "next";
+    let blocked = firstAnswer;
+    let wakes: Wakes = "next";
     try {
-      while (leftMs() > 0 && !this.#closed && this.#join(waiter, records)) {
-        // Those ahead may have left since it looked, without waking it.
-        if (!waiter.onlyLooked || this.#promised(waiter).length > 0)
-          await this.#waiting.sleep(waiter, leftMs());
-        if (takeInheritance(waiter)) {
-          wakes = "nobody";
-          return undefined;
-        }
-        if (this.#closed || leftMs() < -MAX_OVERDUE_MS) break;
+      while (leftMs() > 0 && !this.#closed && this.#enqueue(waiter, blocked)) {
+        // 1. Sleep. Skip that if the earlier waiters left during our read: nobody would wake us.
+        if (!blocked.onlyRead || this.#isBehindOthers(waiter)) await this.#queues.sleep(waiter, leftMs());
         call.begin();
-        records = await this.#attempt(call, waiter);
-        if (call.grant) wakes = "nobody";
-        if (!records) return undefined;
-        if (records.some(isKept)) wakes = "all";
-        const answer = storedAnswer(call, records, "store");
-        if (answer !== undefined) return answer;
+
+        // 2. Take the grant that was passed on, or else ask the store again.
+        const grant = waiter.takeInherited();
+        if (!grant && (this.#closed || leftMs() < -MAX_OVERDUE_MS)) break;
+        const answer = grant ? { hold: grant.hold, grant } : await this.#ask(call, waiter);
+        if (!isBlocked(answer)) {
+          if (answer.grant) wakes = "nobody";
+          return { ...answer, streakEndsAt: waiter.streakEndsAt };
+        }
+
+        // 3. Judge the records in the way. A kept one answers everyone in the queue.
+        blocked = answer;
+        if (blocked.records.some(isKept)) wakes = "all";
+        const stored = storedAnswer(call, blocked.records, "store");
+        if (stored !== undefined) return stored;
       }
       if (this.#closed) throw unavailable("store");
-      const inTheWay = records.some(Boolean) ? runningKeys(call, records) : this.#promised(waiter);
-      throw inProgress(call.site.rule, "store", labelAmong(inTheWay));
+      const inTheWay = blocked.records.some(Boolean)
+        ? runningKeys(call, blocked)
+        : this.#awaitedByOthers(waiter);
+      throw inProgress(call.rule, "store", labelAmong(inTheWay));
     } finally {
-      call.site.waitedMs = performance.now() - startedAt;
-      this.#waiting.leave(waiter, wakes);
+      call.recordWait(performance.now() - startedAt);
+      this.#queues.leave(waiter, wakes);
     }
   }
 
-  /** The call's keys that earlier calls wait for. */
-  #promised(waiter: Waiter): readonly Key[] {
-    return waiter.call.keys.filter(({ digest }) => this.#waiting.isBehind(waiter, digest));
+  /** The call's keys that earlier calls of this process wait for. */
+  #awaitedByOthers(waiter: Waiter): readonly Key[] {
+    return waiter.call.identity.keys.filter(({ digest }) => this.#queues.isBehind(waiter, digest));
   }
 
-  #join(waiter: Waiter, records: Records): boolean {
-    const promised = this.#promised(waiter);
-    const awaited = promised.length > 0 ? promised : runningKeys(waiter.call, records);
-    const digests = awaited.map(({ digest }) => digest);
-    return this.#waiting.join(waiter, digests);
+  #isBehindOthers(waiter: Waiter): boolean {
+    return this.#awaitedByOthers(waiter).length > 0;
   }
 
-  /** The records in the call's way, or undefined if it may run: with its keys, or without the store. */
-  async #attempt(call: Call, waiter: Waiter | undefined): Promise<Records | undefined> {
-    const { site, keySet } = call;
-    const { leaseMs } = site.settings;
+  /** False if the queue is full. */
+  #enqueue(waiter: Waiter, blocked: Blocked): boolean {
+    const keys = this.#isBehindOthers(waiter)
+      ? this.#awaitedByOthers(waiter)
+      : runningKeys(waiter.call, blocked);
+    const digests = keys.map(({ digest }) => digest);
+    return this.#queues.join(waiter, digests);
+  }
+
+  #ask(call: Call, waiter: Waiter | undefined): Promise<Permit | Blocked> {
+    return waiter && this.#isBehindOthers(waiter) ? this.#readFirst(waiter) : acquire(call);
+  }
+
+  /** A call that can wait must not overtake those that already do, so it only reads its keys. */
+  async #readFirst(waiter: Waiter): Promise<Permit | Blocked> {
+    const { call } = waiter;
     try {
-      // A call that can wait must not overtake those that already do, so it only looks at its keys.
-      if (waiter && this.#promised(waiter).length > 0) {
-        const records = await this.#store.read(keySet);
-        waiter.onlyLooked = true;
-        if (records.some(isKept) || this.#promised(waiter).length > 0) return records;
-      }
-      if (waiter) waiter.onlyLooked = false;
-      for (let retries = 0; ; retries++) {
-        const hold = newHold(call);
-        call.hold = hold;
-        const askedAt = performance.now();
-        const acquisition = await this.#store.acquire(hold, call.waitMs > 0);
-        if (!acquisition.granted) {
-          if (!acquisition.split || retries === MAX_RETRIES) return acquisition.records;
-          await sleep(Math.random() * RETRY_JITTER_MS * (retries + 1));
-        } else if (performance.now() - askedAt < validMs(leaseMs)) {
-          call.grant = { hold, askedAt };
-          return undefined;
-        } else {
-          await this.#store.settle(hold, freeing(keySet));
-          if (retries === MAX_RETRIES)
-            throw new Error("The store's grants arrive after their lease has run out.");
-        }
-      }
+      const records = await call.settings.store.read(call.identity.keySet);
+      if (records.some(isKept) || this.#isBehindOthers(waiter)) return { records, onlyRead: true };
     } catch (error) {
-      site.report({ type: "storeError", operation: "acquire", error });
-      if (!site.rule.proceeds) throw unavailable("store");
-      site.report({ type: "proceeded", error });
-      // So that its success is kept, should the store be back by then.
-      call.hold ??= newHold(call);
-      return undefined;
+      return afterOutage(call, error);
     }
+    return acquire(call);
   }
 }

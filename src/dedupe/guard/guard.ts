@@ -1,36 +1,23 @@
+import type { GraphQLResolveInfo } from "graphql";
+import { attach } from "../call/attached.js";
+import { Call } from "../call/call.js";
+import { isThenable } from "../call/promises.js";
+import { type Resolution, resolveFully } from "../call/resolve.js";
+import { echoed, restored } from "../call/results.js";
 import { KeyMaker } from "../identity/keys.js";
-import type { Arguments } from "../identity/request.js";
 import { Rejection, unavailable } from "../rejections.js";
 import type { Resolver } from "../schema/apply.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
-import { freeing, type Retention } from "../stores/store.js";
 import { Admission } from "./admission.js";
-import { Call } from "./call.js";
-import { attach } from "./claim.js";
-import { Lease } from "./lease.js";
-import { isThenable, itemsSettled, withRejectionsHandled } from "./promises.js";
-import { echoed, restored } from "./results.js";
+import type { Permit } from "./permit.js";
+import { RunningCall } from "./running-call.js";
 import { Settler } from "./settler.js";
-import { Site } from "./site.js";
-import { Waiting } from "./waiting.js";
+import { WaitQueues } from "./wait-queues.js";
 
-function retentionsOf(call: Call, failed: boolean, result: unknown): Retention[] {
-  // The ledger's rows speak for the first call, whose window this one must not extend.
-  if (call.ledger === "refused" || call.ledger === "replayed") return freeing(call.keySet);
-  if (!failed) return call.retentionsFor(result);
-  return call.keepsOnFailure ? call.retentions() : freeing(call.keySet);
-}
-
-function lostWrite({ field }: Rule): Error {
-  return new Error(
-    `isFailure called the value of ledger.once a failure, so its writes were rolled back, yet ${field} returned a success. isFailure must judge the callback's value and the resolver's alike.`,
-  );
-}
-
-async function answerRejection(site: Site, error: Rejection): Promise<unknown> {
-  site.end({ type: "rejected", code: error.code, key: error.key, source: error.layer });
-  const value = await site.settings.onReject?.(error, site.info);
+async function answerRejection(call: Call, error: Rejection): Promise<unknown> {
+  call.end({ type: "rejected", code: error.code, key: error.key, source: error.layer });
+  const value = await call.settings.onReject?.(error, call.info);
   if (value === undefined) throw error;
   return value;
 }
@@ -38,7 +25,8 @@ async function answerRejection(site: Site, error: Rejection): Promise<unknown> {
 /** Takes each call to a guarded field from its arguments to its answer. */
 export class Guard {
   readonly #settings: Settings;
-  readonly #waiting: Waiting;
+  readonly #makers = new WeakMap<Rule, KeyMaker>();
+  readonly #queues: WaitQueues;
   readonly #admission: Admission;
   readonly #settler: Settler;
   #calls = 0;
@@ -47,17 +35,45 @@ export class Guard {
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    this.#waiting = new Waiting(settings.store);
-    this.#admission = new Admission(settings.store, this.#waiting);
+    this.#queues = new WaitQueues(settings.store);
+    this.#admission = new Admission(this.#queues);
     this.#settler = new Settler(settings.store);
   }
 
   wrap(rule: Rule, resolve: Resolver): Resolver {
-    const maker = new KeyMaker(rule, this.#settings);
-    return (source, args, context, info) =>
-      this.#answer(new Site(this.#settings, rule, context, info), maker, args, () =>
-        resolve(source, args, context, info),
-      );
+    return (source, args, context, info) => this.run(rule, resolve, source, args, context, info);
+  }
+
+  /** One call, in three phases: make its keys, take them or get an answer, and run the resolver. */
+  async run(
+    rule: Rule,
+    resolve: Resolver,
+    source: unknown,
+    args: Record<string, unknown>,
+    context: unknown,
+    info: GraphQLResolveInfo,
+  ): Promise<unknown> {
+    const call = new Call(this.#settings, rule, args, context, info);
+    this.#calls++;
+    try {
+      if (this.#onIdle) throw unavailable("store");
+      const caller = rule.needsCaller ? this.#settings.caller?.(context) : undefined;
+      call.identify(this.#makerOf(rule), isThenable(caller) ? await caller : caller);
+
+      const admitted = await this.#admission.admit(call);
+      if (typeof admitted !== "string")
+        return await this.#resolve(call, admitted, () => resolve(source, args, context, info));
+
+      const result = echoed(await restored(admitted, call), rule, args);
+      call.end({ type: "replayed", source: "store" });
+      return result;
+    } catch (error) {
+      if (error instanceof Rejection) return await answerRejection(call, error);
+      call.end({ type: "failed" });
+      throw error;
+    } finally {
+      if (--this.#calls === 0) this.#onIdle?.();
+    }
   }
 
   /** Refuses new calls, and waits up to `maxRunMs` for those under way. */
@@ -71,57 +87,50 @@ export class Guard {
     await this.#settler.close();
   }
 
-  async #answer(site: Site, maker: KeyMaker, args: Arguments, resolve: () => unknown): Promise<unknown> {
-    this.#calls++;
-    try {
-      if (this.#onIdle) throw unavailable("store");
-      const caller = site.rule.needsCaller ? this.#settings.caller?.(site.context) : undefined;
-      const call = new Call(site, maker, args, isThenable(caller) ? await caller : caller);
-      const stored = await this.#admission.admit(call);
-      if (stored === undefined) return await this.#run(call, args, resolve);
-      const result = echoed(await restored(stored, site), site.rule, args);
-      site.end({ type: "replayed", source: "store" });
-      return result;
-    } catch (error) {
-      if (error instanceof Rejection) return await answerRejection(site, error);
-      site.end({ type: "failed" });
-      throw error;
-    } finally {
-      if (--this.#calls === 0) this.#onIdle?.();
+  #makerOf(rule: Rule): KeyMaker {
+    let maker = this.#makers.get(rule);
+    if (!maker) {
+      maker = new KeyMaker(rule, this.#settings);
+      this.#makers.set(rule, maker);
     }
+    return maker;
   }
 
-  async #run(call: Call, args: Arguments, resolve: () => unknown): Promise<unknown> {
-    const { site } = call;
+  async #resolve(call: Call, permit: Permit, resolve: () => unknown): Promise<unknown> {
     const startedAt = performance.now();
-    call.lease = new Lease(site, call.grant);
-    attach(call);
-    let result: unknown;
-    let failed = true;
+    const running = new RunningCall(call, permit);
+    attach(call.info, running);
+    let resolution: Resolution | undefined;
     try {
-      result = withRejectionsHandled(await resolve());
-      if (Array.isArray(result) && result.some(isThenable)) result = await itemsSettled(result);
-      if (result instanceof Rejection) throw result;
-      const isFailure = site.isFailure(result);
-      if (!isFailure && call.ledger === "disowned") throw lostWrite(site.rule);
-      failed = isFailure;
+      const resolved = await resolveFully(call, resolve);
+      if (resolved.result instanceof Rejection) throw resolved.result;
+      if (!resolved.failed) running.ledger.confirmSuccess();
+      resolution = resolved;
     } finally {
-      call.lease.stop();
-      site.heldMs = performance.now() - startedAt;
+      running.lease.stop();
+      call.recordRun(performance.now() - startedAt);
       // Awaited, so that a client that has its answer finds the keys already kept or free.
-      await this.#letGo(call, retentionsOf(call, failed, result));
+      await this.#settle(running, permit, resolution);
     }
-    const replayed = call.ledger === "replayed";
-    if (replayed && !failed) site.end({ type: "replayed", source: "ledger" });
-    else site.end({ type: failed ? "failed" : "succeeded" });
-    return replayed ? echoed(result, site.rule, args) : result;
+    const { result, failed } = resolution;
+    const { replayed } = running.ledger;
+    if (replayed && !failed) call.end({ type: "replayed", source: "ledger" });
+    else call.end({ type: failed ? "failed" : "succeeded" });
+    return replayed ? echoed(result, call.rule, call.args) : result;
   }
 
-  #letGo(call: Call, retentions: readonly Retention[]): Promise<void> | undefined {
+  /** Keeps or frees the keys, and hands them on to a waiter if there is one. */
+  #settle(
+    running: RunningCall,
+    permit: Permit,
+    resolution: Resolution | undefined,
+  ): Promise<void> | undefined {
+    const { call, lease } = running;
+    const retentions = running.retentions(resolution);
     const frees = retentions.every(({ ttlMs }) => ttlMs === 0);
-    if (frees && this.#waiting.passOn(call)) return undefined;
-    const settled = this.#settler.settle(call, retentions);
-    if (settled) this.#waiting.handOver(call, settled);
+    if (frees && this.#queues.passGrant(call, permit)) return undefined;
+    const settled = this.#settler.settle(call, permit, lease, retentions);
+    if (settled) this.#queues.wakeBehindRelease(call, permit, settled);
     return settled;
   }
 }

@@ -1,11 +1,6 @@
+import type { Call } from "../call/call.js";
 import type { Hold } from "../stores/store.js";
-import type { Site } from "./site.js";
-
-/** A hold that the store has granted. Its lease counts from the moment it was asked for. */
-export interface Grant {
-  readonly hold: Hold;
-  readonly askedAt: number;
-}
+import { type Grant, validMs } from "./permit.js";
 
 type Loss = "expired" | "gone" | "maxRunMs";
 
@@ -15,14 +10,9 @@ const LOSSES: Record<Loss, string> = {
   maxRunMs: "The call has run for maxRunMs.",
 };
 
-/** How long after asking for a lease we trust it: the store's clock may run 1% fast, and rounds its times. */
-export function validMs(leaseMs: number): number {
-  return leaseMs * 0.99 - 2;
-}
-
 /** Keeps a running call's keys alive, and aborts its signal when they may be someone else's. */
 export class Lease {
-  readonly #site: Site;
+  readonly #call: Call;
   readonly #hold: Hold | undefined;
   readonly #endsAt: number;
   #validUntil = Infinity;
@@ -34,17 +24,17 @@ export class Lease {
   #controller: AbortController | undefined;
 
   /** A call that runs without a grant has only its time limit. */
-  constructor(site: Site, grant?: Grant) {
+  constructor(call: Call, grant?: Grant) {
     const now = performance.now();
-    this.#site = site;
+    this.#call = call;
     this.#hold = grant?.hold;
-    this.#endsAt = now + site.settings.maxRunMs;
+    this.#endsAt = now + call.settings.maxRunMs;
     if (grant) this.#confirmed(grant.hold, grant.askedAt);
     this.#arm(now);
   }
 
   get signal(): AbortSignal {
-    // After a pause the timer has yet to fire, and the resolver may be about to write.
+    // Check the clock now: after a pause of the process the timer is late, and the resolver may be about to write.
     if (!this.#stopped) this.#checkTime(performance.now());
     this.#controller ??= new AbortController();
     this.#abortIfLost();
@@ -60,7 +50,7 @@ export class Lease {
   lose(reason: Loss): void {
     if (this.#loss) return;
     this.#loss = reason;
-    this.#site.report({ type: "leaseLost", reason });
+    this.#call.report({ type: "leaseLost", reason });
     this.#abortIfLost();
   }
 
@@ -100,14 +90,14 @@ export class Lease {
   async #renew(hold: Hold, askedAt: number): Promise<void> {
     this.#renewAt = Infinity;
     try {
-      const held = await this.#site.settings.store.renew(hold);
-      // A renewal that crosses the call's own settling finds no running record, and that is no loss.
+      const held = await this.#call.settings.store.renew(hold);
+      // The call may have ended meanwhile. Its record is then no longer running, which is no loss.
       if (this.#stopped) return;
       if (held) this.#confirmed(hold, askedAt);
       else this.lose("gone");
     } catch (error) {
       if (this.#stopped) return;
-      this.#site.report({ type: "storeError", operation: "renew", error });
+      this.#call.report({ type: "storeError", operation: "renew", error });
       this.#renewAt = performance.now() + hold.leaseMs / 12;
     }
     this.#arm(performance.now());

@@ -1,9 +1,12 @@
+import type { Call } from "../call/call.js";
 import type { Hold, Retention, Store } from "../stores/store.js";
-import type { Call } from "./call.js";
+import type { Lease } from "./lease.js";
+import type { Permit } from "./permit.js";
 
 const RETRY_MS = 100;
 
-interface Debt {
+/** A keep or a release that the store has not confirmed yet. */
+interface Pending {
   readonly hold: Hold;
   readonly retentions: readonly Retention[];
   readonly since: number;
@@ -12,10 +15,10 @@ interface Debt {
 
 const ignore = (): void => {};
 
-/** Tells the store how calls ended. Its trouble never reaches a caller. */
+/** Tells the store to keep or free the keys of calls that have ended. Its errors never reach a caller. */
 export class Settler {
   readonly #store: Store;
-  readonly #debts = new Set<Debt>();
+  readonly #pending = new Set<Pending>();
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
@@ -23,8 +26,13 @@ export class Settler {
     this.#store = store;
   }
 
-  /** Resolves after the first try, and never rejects. */
-  settle({ hold, grant, lease, site }: Call, retentions: readonly Retention[]): Promise<void> | undefined {
+  /** Resolves after the first try, and never rejects. Further tries run in the background. */
+  settle(
+    call: Call,
+    { hold, grant }: Permit,
+    lease: Lease,
+    retentions: readonly Retention[],
+  ): Promise<void> | undefined {
     if (!hold) return undefined;
     const since = performance.now();
     const settling = this.#store.settle(hold, retentions);
@@ -32,20 +40,20 @@ export class Settler {
     if (!grant) return void settling.catch(ignore);
     return settling.then(
       (held) => {
-        if (!held) lease?.lose("gone");
+        if (!held) lease.lose("gone");
       },
       (error: unknown) => {
         const windowMs = Math.max(...retentions.map(({ ttlMs }) => ttlMs));
-        site.report({ type: "storeError", operation: windowMs > 0 ? "keep" : "release", error });
-        // The lease does the work of a release that never arrives.
-        const giveUpAt = since + Math.max(hold.leaseMs, Math.min(windowMs, site.settings.maxRunMs));
-        this.#debts.add({ hold, retentions, since, giveUpAt });
+        call.report({ type: "storeError", operation: windowMs > 0 ? "keep" : "release", error });
+        // A release is retried for one lease only: by then the keys have expired by themselves.
+        const giveUpAt = since + Math.max(hold.leaseMs, Math.min(windowMs, call.settings.maxRunMs));
+        this.#pending.add({ hold, retentions, since, giveUpAt });
         this.#schedule();
       },
     );
   }
 
-  /** Gives what is still owed one last try. */
+  /** Gives whatever is pending one last try. */
   close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#timer);
@@ -53,7 +61,7 @@ export class Settler {
   }
 
   #schedule(): void {
-    if (this.#timer || this.#closed || this.#debts.size === 0) return;
+    if (this.#timer || this.#closed || this.#pending.size === 0) return;
     this.#timer = setTimeout(async () => {
       await this.#retryAll();
       this.#timer = undefined;
@@ -63,19 +71,19 @@ export class Settler {
 
   async #retryAll(): Promise<void> {
     const now = performance.now();
-    const tries = [...this.#debts].map(async (debt) => {
+    const tries = [...this.#pending].map(async (pending) => {
       // The window counts from the success, not from the retry.
-      const lateMs = Math.floor(now - debt.since);
-      const retentions = debt.retentions.map(({ ttlMs, result }) => ({
-        ttlMs: Math.max(0, ttlMs - lateMs),
-        result,
+      const lateMs = Math.floor(now - pending.since);
+      const retentions = pending.retentions.map((kept) => ({
+        ...kept,
+        ttlMs: Math.max(0, kept.ttlMs - lateMs),
       }));
       try {
-        if (now < debt.giveUpAt) await this.#store.settle(debt.hold, retentions);
-        this.#debts.delete(debt);
+        if (now < pending.giveUpAt) await this.#store.settle(pending.hold, retentions);
+        this.#pending.delete(pending);
       } catch {
-        // A full Redis refuses to keep keys, but renews them.
-        if (retentions.some(({ ttlMs }) => ttlMs > 0)) await this.#store.renew(debt.hold);
+        // A full Redis refuses to keep keys but still renews a lease, which blocks duplicates until there is room.
+        if (retentions.some(({ ttlMs }) => ttlMs > 0)) await this.#store.renew(pending.hold);
       }
     });
     await Promise.allSettled(tries);

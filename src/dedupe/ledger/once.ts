@@ -1,82 +1,92 @@
 import type { GraphQLResolveInfo } from "graphql";
-import type { Call } from "../guard/call.js";
-import { callOf } from "../guard/claim.js";
-import { restored } from "../guard/results.js";
-import { storedAnswer } from "../guard/verdict.js";
+import { attachedTo } from "../call/attached.js";
+import type { Call } from "../call/call.js";
+import { isFailure } from "../call/failure.js";
+import { restored, storable } from "../call/results.js";
+import { storedAnswer } from "../call/verdict.js";
 import { inProgress, unavailable } from "../rejections.js";
 import type { Records, TimedRecord } from "../stores/store.js";
 import { graceMsFor, type Ledger, type Obstacle, type Posted, type Posting } from "./ledger.js";
 
 const unregistered = new WeakSet<Ledger>();
 
-class CallPosting implements Posting {
-  readonly digests: readonly string[];
-  readonly fingerprint: string;
-  readonly graceMs: number;
+/** One call's use of the ledger. */
+export class LedgerCall {
   readonly #call: Call;
+  #state: "unused" | "used" | "refused" | "replayed" | "rolledBackByHook" = "unused";
 
   constructor(call: Call) {
-    this.digests = call.keySet.digests;
-    this.fingerprint = call.fingerprint;
-    this.graceMs = graceMsFor(call.site.settings.maxRunMs);
     this.#call = call;
   }
 
-  writes(index: number): boolean {
-    return this.#call.ttlMsOf(index) > 0;
+  get replayed(): boolean {
+    return this.#state === "replayed";
   }
 
-  /**
-   * A row counts if it was live when the call began, however long the process has been paused
-   * since. The age is taken after the rows were read, so a pause can only make more of them count.
-   */
-  obstacle(rows: Records<TimedRecord>): Obstacle | undefined {
-    const ageMs = this.#call.ageMs();
-    const live = rows.map((row) => (row && row.remainingMs + ageMs > 0 ? row : undefined));
-    if (live.some(Boolean)) return { kind: "taken", rows: live };
-    // The sweep may have taken a row that would count.
-    return ageMs > this.graceMs ? { kind: "unavailable" } : undefined;
+  get metDuplicate(): boolean {
+    return this.#state === "refused" || this.replayed;
   }
 
-  retentionsFor(value: unknown): ReturnType<Posting["retentionsFor"]> {
-    if (!this.#call.site.isFailure(value)) return this.#call.retentionsFor(value);
-    // A callback that returns an Error knows that it rolls back. Of the hook's verdict, the resolver learns nothing.
-    if (!(value instanceof Error)) this.#call.ledger = "disowned";
-    return undefined;
+  /** Throws if the resolver's success would report a write that was rolled back. */
+  confirmSuccess(): void {
+    if (this.#state !== "rolledBackByHook") return;
+    throw new Error(
+      `isFailure called the value of ledger.once a failure, so its writes were rolled back, yet ${this.#call.rule.field} returned a success. isFailure must judge the callback's value and the resolver's alike.`,
+    );
+  }
+
+  async once(ledger: Ledger, post: (posting: Posting) => Promise<Posted>): Promise<unknown> {
+    const call = this.#call;
+    const { rule, settings, identity } = call;
+    if (this.#state !== "unused") {
+      throw new Error(
+        `ledger.once was called twice in one call to ${rule.field}. Do all writes in one callback.`,
+      );
+    }
+    this.#state = "used";
+    if (settings.ledger !== ledger && !unregistered.has(ledger)) {
+      unregistered.add(ledger);
+      call.warn(
+        "LEDGER_NOT_REGISTERED",
+        "This ledger is never swept. Pass it to createDedupe as the ledger option.",
+      );
+    }
+    const graceMs = graceMsFor(settings.maxRunMs);
+    const posted = await post({
+      digests: identity.keySet.digests,
+      fingerprint: identity.fingerprint,
+      graceMs,
+      writes: (index) => identity.ttlMsOf(index) > 0,
+      obstacle(rows: Records<TimedRecord>): Obstacle | undefined {
+        const ageMs = call.ageMs();
+        const live = rows.map((row) => (row && row.remainingMs + ageMs > 0 ? row : undefined));
+        if (live.some(Boolean)) return { kind: "taken", rows: live };
+        return ageMs > graceMs ? { kind: "unavailable" } : undefined;
+      },
+      retentionsFor: (value) => {
+        if (!isFailure(value, call))
+          return identity.retentions(identity.canReplay ? storable(value, call) : undefined);
+        if (!(value instanceof Error)) this.#state = "rolledBackByHook";
+        return undefined;
+      },
+    });
+    if (posted.kind === "ran") return posted.value;
+    if (posted.kind === "unavailable") throw unavailable("ledger");
+    if (posted.kind === "contended") {
+      // The database does not say which row it waited for.
+      throw inProgress(rule, "ledger", identity.keys.length === 1 ? identity.keys[0]?.label : undefined);
+    }
+    this.#state = "refused";
+    const value = await restored(storedAnswer(call, posted.rows, "ledger") as string, call);
+    this.#state = "replayed";
+    return value;
   }
 }
 
-/** What `once` does on every dialect, around the transaction that `post` runs. */
 export async function once(
   ledger: Ledger,
   info: GraphQLResolveInfo,
   post: (posting: Posting) => Promise<Posted>,
 ): Promise<unknown> {
-  const call = callOf(info, "ledger.once");
-  const { site } = call;
-  if (call.ledger !== "unused") {
-    throw new Error(
-      `ledger.once was called twice in one call to ${site.rule.field}. Do all writes in one callback.`,
-    );
-  }
-  call.ledger = "used";
-  if (site.settings.ledger !== ledger && !unregistered.has(ledger)) {
-    unregistered.add(ledger);
-    site.warn(
-      "LEDGER_NOT_REGISTERED",
-      "This ledger is never swept. Pass it to createDedupe as the ledger option.",
-    );
-  }
-
-  const posted = await post(new CallPosting(call));
-  if (posted.kind === "ran") return posted.value;
-  if (posted.kind === "unavailable") throw unavailable("ledger");
-  if (posted.kind === "contended") {
-    // The database does not say which row it waited for.
-    throw inProgress(site.rule, "ledger", call.keys.length === 1 ? call.keys[0]?.label : undefined);
-  }
-  call.ledger = "refused";
-  const value = await restored(storedAnswer(call, posted.rows, "ledger") as string, site);
-  call.ledger = "replayed";
-  return value;
+  return attachedTo<{ ledger: LedgerCall }>(info, "ledger.once").ledger.once(ledger, post);
 }

@@ -1,7 +1,7 @@
 import { isAsyncFunction } from "node:util/types";
 import type { Database as Client } from "better-sqlite3";
 import type { GraphQLResolveInfo } from "graphql";
-import { isThenable } from "../guard/promises.js";
+import { isThenable } from "../call/promises.js";
 import { hasMethods } from "../options.js";
 import {
   BOOK,

@@ -1,8 +1,8 @@
-import { newOwner } from "../guard/owner.js";
 import { type Key, KeyMaker } from "../identity/keys.js";
 import { type Arguments, callerText, sentKeyOf } from "../identity/request.js";
 import { BOOK, graceMsFor } from "../ledger/ledger.js";
 import { nearest } from "../nearest.js";
+import { newOwner } from "../owner.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
 import { isKept, type KeySet, type Retention, type TimedRecord } from "../stores/store.js";

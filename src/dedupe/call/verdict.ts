@@ -14,17 +14,17 @@ export function labelAmong(keys: readonly Key[]): readonly string[] | undefined 
  * result to replay, throws the rejection, or returns undefined if none of them is kept.
  */
 export function storedAnswer(call: Call, records: Records, layer: "store" | "ledger"): string | undefined {
-  const { fingerprint, sentKey } = call;
+  const { keys, fingerprint, sentKey, canReplay } = call.identity;
   if (sentKey && records[0] && records[0].fingerprint !== fingerprint) throw keyMismatch(layer);
-  if (call.canReplay) {
+  if (canReplay) {
     // The listed keys of a call with an idempotency key lead to no replay: a new key means a new request.
     const candidates = sentKey ? records.slice(0, 1) : records;
     const same = candidates.find(
-      (record) => record?.fingerprint === fingerprint && isRestorable(record.result, call.site),
+      (record) => record?.fingerprint === fingerprint && isRestorable(record.result, call),
     );
     if (same) return same.result;
   }
-  const kept = call.keys.filter((_, index) => isKept(records[index]));
-  if (kept.length > 0) throw duplicate(call.site.rule, layer, labelAmong(kept));
+  const kept = keys.filter((_, index) => isKept(records[index]));
+  if (kept.length > 0) throw duplicate(call.rule, layer, labelAmong(kept));
   return undefined;
 }

@@ -2,8 +2,8 @@ import { parse, stringify } from "devalue";
 import type { Arguments } from "../identity/request.js";
 import { valueAt } from "../schema/paths.js";
 import type { Rule } from "../schema/rules.js";
+import type { Call } from "./call.js";
 import { isThenable } from "./promises.js";
-import type { Site } from "./site.js";
 
 // The text made here is a stored format: see docs/formats.md before changing it.
 
@@ -37,10 +37,10 @@ function escapeLoneSurrogates(text: string): string {
 }
 
 /** The text from which `restored` makes an equal result. If there is none, warns and returns undefined. */
-export function storable(result: unknown, site: Site): string | undefined {
-  const { codec } = site.settings;
+export function storable(result: unknown, call: Call): string | undefined {
+  const { codec } = call.settings;
   try {
-    const data = codec ? codec.encode(result, site.info) : result;
+    const data = codec ? codec.encode(result, call.info) : result;
     if (isThenable(data)) {
       Promise.resolve(data).catch(() => {});
       throw new Error("codec.encode must be synchronous");
@@ -49,20 +49,20 @@ export function storable(result: unknown, site: Site): string | undefined {
     if (Buffer.byteLength(text) > MAX_BYTES) throw new Error("It is over 1 MiB");
     return codec ? CODEC_MARK + text : text;
   } catch (error) {
-    site.warn(
+    call.warn(
       "RESULT_NOT_STORED",
-      `A result of ${site.rule.field} cannot be replayed, so its duplicates get DUPLICATE. Return plain data or set the codec option. ${String(error)}`,
+      `A result of ${call.rule.field} cannot be replayed, so its duplicates get DUPLICATE. Return plain data or set the codec option. ${String(error)}`,
     );
     return undefined;
   }
 }
 
-export function isRestorable(text: string | undefined, { settings }: Site): boolean {
+export function isRestorable(text: string | undefined, { settings }: Call): boolean {
   return text !== undefined && (settings.codec !== undefined || !text.startsWith(CODEC_MARK));
 }
 
 /** May return a promise. */
-export function restored(text: string, { settings: { codec }, context, info }: Site): unknown {
+export function restored(text: string, { settings: { codec }, context, info }: Call): unknown {
   if (!text.startsWith(CODEC_MARK)) return parse(text, REVIVERS);
   return codec?.decode(parse(text.slice(CODEC_MARK.length), REVIVERS), context, info);
 }

@@ -1,0 +1,125 @@
+// How waiting works.
+//
+// A call whose key is held by a running call joins this process's queue for that key. Only the head of
+// a queue asks the store again, when a pub/sub message or a fallback poll wakes it. So a thousand waiters
+// cost the store no more than one.
+//
+// Waiters are ordered by arrival, and a waiter stays in every queue that it has joined until it leaves
+// for good. Otherwise calls with one key would for ever take turns ahead of a call that needs two. A
+// waiter holds no key while it waits, and the oldest is at the head of all its queues, so calls with
+// crossed keys cannot deadlock.
+//
+// When the holder is in this process too, it hands the key on in one of two ways:
+//
+// 1. `passGrant`: the head takes over the holder's lease, with no trip to the store, which sees one
+//    longer call. That needs a young lease, and a head that would have written the very same record.
+// 2. `wakeBehindRelease`: the head is woken as the release is sent, so its acquire travels right behind
+//    it and needs no pub/sub message.
+//
+// Either way this process would always win the key. So an unbroken run of hand-offs, a "streak", ends
+// after 50 ms, and the queue then stands back for a moment while other processes race for the key.
+
+import type { Call } from "../call/call.js";
+import type { Store } from "../stores/store.js";
+import type { Permit } from "./permit.js";
+import { WaitQueue } from "./wait-queue.js";
+import { Waiter } from "./waiter.js";
+
+const MAX_PER_KEY = 1000;
+const MAX_WAITERS = 10_000;
+const MAX_STREAK_MS = 50;
+
+/** Whom a leaving waiter wakes: nobody if it got the key, all if its answer is theirs too, and else the next. */
+export type Wakes = "nobody" | "next" | "all";
+
+/** Extends the holder's streak to the head, and says whether the streak has time left. */
+function continueStreak({ streakEndsAt }: Permit, head: Waiter | undefined, now: number): boolean {
+  const endsAt = streakEndsAt ?? now + MAX_STREAK_MS;
+  head?.joinStreak(now < endsAt ? endsAt : undefined);
+  return now < endsAt;
+}
+
+/** All queues of this process. */
+export class WaitQueues {
+  readonly #store: Store;
+  readonly #byDigest = new Map<string, WaitQueue>();
+  readonly #joined = new Map<Waiter, WaitQueue[]>();
+  #tickets = 0;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  newWaiter(call: Call): Waiter {
+    return new Waiter(this.#tickets++, call);
+  }
+
+  /** Whether a call that came earlier waits for the key. */
+  isBehind({ ticket }: Waiter, digest: string): boolean {
+    return (this.#byDigest.get(digest)?.head?.ticket ?? ticket) < ticket;
+  }
+
+  /** Puts the waiter in the queue of one of these keys, unless it is in one already. False if there is no room. */
+  join(waiter: Waiter, digests: readonly string[]): boolean {
+    const joined = this.#joined.get(waiter) ?? [];
+    if (joined.some(({ digest }) => digests.includes(digest))) return true;
+    if (joined.length === 0 && this.#joined.size >= MAX_WAITERS) return false;
+    const [digest = ""] = digests;
+    const queue =
+      this.#byDigest.get(digest) ?? new WaitQueue(digest, waiter.call.identity.keySet, this.#store);
+    if (queue.length >= MAX_PER_KEY) return false;
+    queue.add(waiter);
+    this.#byDigest.set(digest, queue);
+    this.#joined.set(waiter, [...joined, queue]);
+    return true;
+  }
+
+  /** Resolves when the waiter has a reason to ask again, or after `timeoutMs`. */
+  sleep(waiter: Waiter, timeoutMs: number): Promise<void> {
+    const woken = waiter.sleep(timeoutMs);
+    for (const queue of this.#joined.get(waiter) ?? []) queue.deliverPendingWakeUp();
+    return woken;
+  }
+
+  leave(waiter: Waiter, wakes: Wakes): void {
+    for (const queue of this.#joined.get(waiter) ?? []) {
+      const wasHead = queue.head === waiter;
+      queue.remove(waiter);
+      if (queue.length === 0) this.#byDigest.delete(queue.digest);
+      else if (wakes === "all") queue.wakeAll();
+      else if (wakes === "next" && wasHead) queue.wakeHead();
+    }
+    this.#joined.delete(waiter);
+  }
+
+  /** The first hand-off, for a holder that would free its key. Says whether the head has taken the key over. */
+  passGrant({ identity }: Call, permit: Permit): boolean {
+    const { grant } = permit;
+    const head = this.#byDigest.get(identity.keySet.digests[0] ?? "")?.head;
+    if (!grant || !head?.isAsleep) return false;
+    const now = performance.now();
+    const next = head.call.identity;
+    const young = now - grant.askedAt < Math.min(MAX_STREAK_MS, grant.hold.leaseMs / 10);
+    const sameRecord =
+      identity.keys.length === 1 && next.keys.length === 1 && next.fingerprint === identity.fingerprint;
+    if (!young || !sameRecord || !continueStreak(permit, head, now)) return false;
+    head.inherit(grant);
+    return true;
+  }
+
+  /** The second hand-off, for a holder whose release or keep has just been sent. */
+  wakeBehindRelease({ identity }: Call, permit: Permit, released: Promise<unknown>): void {
+    if (this.#byDigest.size === 0) return;
+    const now = performance.now();
+    for (const digest of identity.keySet.digests) {
+      const queue = this.#byDigest.get(digest);
+      if (!queue) continue;
+      if (continueStreak(permit, queue.head, now)) queue.wakeHead();
+      else void queue.standBack(released);
+    }
+  }
+
+  wakeAll(): void {
+    for (const waiter of this.#joined.keys()) waiter.wake();
+  }
+}
