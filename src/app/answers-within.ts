@@ -1,4 +1,4 @@
-/** For a health check: below the second that an orchestrator usually waits for one. */
+/** How long a health check may take. Orchestrators usually give up on one after a second. */
 export const HEALTH_TIMEOUT_MS = 750;
 
 /** Whether the promise fulfils in time, and with anything but false. */

@@ -1,7 +1,7 @@
 import type { DedupeEvent } from "../dedupe/index.js";
 import { type Logger, reasonOf } from "./log.js";
 
-/** One line for whatever someone on call may be asked about. No line holds an argument's value or a caller. */
+/** Logs the library's events that matter to an operator. No line holds an argument's value or a caller. */
 export function logEvent(log: Logger, event: DedupeEvent): void {
   const { field } = event;
   switch (event.type) {
@@ -17,7 +17,7 @@ export function logEvent(log: Logger, event: DedupeEvent): void {
       log.warn({ field, reason: event.reason }, "lease lost");
       break;
     case "storeError":
-      // Its consequence, if it has one, gets a line of its own.
+      // Debug only: if the error makes a call fail or proceed without the store, that is logged too.
       log.debug({ field, operation: event.operation, reason: reasonOf(event.error) }, "store error");
       break;
     case "replayed":

@@ -4,12 +4,12 @@ import type { Context } from "./context.js";
 import { openDatabase } from "./db/open.js";
 import type { Database } from "./db/repository.js";
 import { logEvent } from "./event-log.js";
-import { loadSchema } from "./graphql/schema.js";
+import { loadSchema } from "./load-schema.js";
 import type { Logger } from "./log.js";
 import { type Locks, openLocks } from "./redis/locks.js";
 import type { Settings } from "./settings.js";
 
-/** Everything but HTTP. */
+/** The server's parts below HTTP, which the `inspect` and `forget` commands use too. */
 export interface App {
   readonly dedupe: Dedupe;
   readonly schema: GraphQLSchema;

@@ -4,7 +4,7 @@ import { createMetrics } from "./metrics.js";
 import { openApp } from "./open-app.js";
 import { loadSettings } from "./settings.js";
 
-/** The handlers stay, since Ctrl-C under `npm start` arrives twice, and the second must not cut the drain short. */
+/** The handlers stay installed: under `npm start` Ctrl-C arrives twice, and the second would kill the process. */
 function stopSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
 }

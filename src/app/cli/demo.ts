@@ -1,8 +1,8 @@
 // What `race` does without a query: it races this server's own two mutations, and counts the rows.
 import { randomBytes } from "node:crypto";
-import { fire, type Operation, send, type Tally, type Target } from "./volley.js";
+import { type BurstSummary, type Operation, send, sendBurst, type Target } from "./burst.js";
 
-export interface Race extends Tally {
+export interface Race extends BurstSummary {
   readonly name: string;
   /** Known only in the demonstration. */
   readonly rowsWritten?: number;
@@ -22,7 +22,7 @@ interface Page<Node = never> {
 const MAX_AGE = 150;
 const SEXES = ["FEMALE", "MALE", "OTHER"];
 
-/** One page holds them all: the rule leaves room for 453 users. */
+/** One page holds every user: the unique index on age and sex allows only 453. */
 const USERS = "{ page: users(first: 500) { totalCount nodes { id age sex } } }";
 const ORDERS = "query ($userId: ID) { page: orders(userId: $userId, first: 1) { totalCount } }";
 const CREATE_USER =
@@ -40,7 +40,7 @@ async function read<Node>(target: Target, operation: Operation): Promise<Page<No
   );
 }
 
-/** An age and sex is taken for good, so each run needs a new pair. The oldest are the least missed. */
+/** Each pair of age and sex can be used once. Starts from the highest age, which real users are least likely to need. */
 function freePair(users: readonly User[]): Omit<User, "id"> {
   const pairs = Array.from({ length: MAX_AGE + 1 }, (_, younger) =>
     SEXES.map((sex) => ({ age: MAX_AGE - younger, sex })),
@@ -56,7 +56,7 @@ export async function demonstrate(target: Target, count: number): Promise<Race[]
 
   const before = await read<User>(target, { query: USERS });
   const user = { name: `Racer ${run}`, ...freePair(before.nodes) };
-  const signUps = await fire(target, { query: CREATE_USER, variables: user }, count);
+  const signUps = await sendBurst(target, { query: CREATE_USER, variables: user }, count);
   const after = await read<User>(target, { query: USERS });
   const userRace = { name: "createUser", ...signUps, rowsWritten: after.totalCount - before.totalCount };
 
@@ -66,6 +66,6 @@ export async function demonstrate(target: Target, count: number): Promise<Race[]
     (await read(target, { query: ORDERS, variables: { userId: buyer.id } })).totalCount;
   const input = { userId: buyer.id, items: [{ sku: "race", quantity: 1, unitPriceCents: 1999 }] };
   const ordersBefore = await countOrders();
-  const orders = await fire(target, { query: CREATE_ORDER, variables: { input, run } }, count);
+  const orders = await sendBurst(target, { query: CREATE_ORDER, variables: { input, run } }, count);
   return [userRace, { name: "createOrder", ...orders, rowsWritten: (await countOrders()) - ordersBefore }];
 }

@@ -1,9 +1,9 @@
 // `graphql-dedupe race`: many copies of a mutation at once, and what became of them.
 import { isIPv6 } from "node:net";
 import { loadSettings } from "../settings.js";
+import { send, sendBurst, type Target } from "./burst.js";
 import { demonstrate, type Race } from "./demo.js";
 import { duration, type Report, table } from "./output.js";
-import { fire, send, type Target } from "./volley.js";
 
 export interface RaceOptions {
   readonly query?: string;
@@ -59,7 +59,7 @@ export async function race(urls: readonly string[], options: RaceOptions): Promi
   const races: Race[] =
     query === undefined
       ? await demonstrate(target, count)
-      : [{ name: "mutation", ...(await fire(target, { query, variables }, count)) }];
+      : [{ name: "mutation", ...(await sendBurst(target, { query, variables }, count)) }];
   const duplicated = query === undefined && races.some(({ distinctResults }) => distinctResults > 1);
   return {
     json: { endpoints, races },

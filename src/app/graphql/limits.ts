@@ -32,7 +32,7 @@ const MAX_COST = 100_000;
 
 type Variables = Readonly<Record<string, unknown>>;
 
-/** With fragments written out. The cost is the number of values that the answer can hold. */
+/** The size of a selection, with its fragments expanded. The cost is the number of values that the answer can hold. */
 interface Size {
   depth: number;
   aliases: number;
@@ -40,7 +40,7 @@ interface Size {
 }
 
 /** Measures each fragment once, since nested spreads can stand for exponentially many fields. */
-class Ruler {
+class SizeCalculator {
   readonly #schema: GraphQLSchema;
   readonly #fragment: (name: string) => FragmentDefinitionNode | undefined;
   readonly #variables: Variables;
@@ -136,7 +136,7 @@ function checkLimit(what: string, size: number, limit: number, advice = ""): voi
 }
 
 /** Throws if a valid operation is too big to run, and else returns its cost, counting one item for each order. */
-export function admit(
+export function checkOperationSize(
   schema: GraphQLSchema,
   document: DocumentNode,
   operation: OperationDefinitionNode,
@@ -152,7 +152,7 @@ export function admit(
         node.kind === Kind.FRAGMENT_DEFINITION && node.name.value === name,
     );
   const root = schema.getRootType(operation.operation);
-  const { depth, aliases, cost } = new Ruler(schema, fragment, variables).measure(
+  const { depth, aliases, cost } = new SizeCalculator(schema, fragment, variables).measure(
     operation.selectionSet.selections,
     root,
   );
@@ -164,8 +164,8 @@ export function admit(
 
 /** Adds the cost of a list whose length could not be known before the operation ran. */
 export function chargeForList(length: number, context: Context, info: GraphQLResolveInfo): void {
-  const ruler = new Ruler(info.schema, (name) => info.fragments[name], info.variableValues);
-  context.cost += (length - 1) * (ruler.measure(info.fieldNodes, info.parentType).cost - 1);
+  const calculator = new SizeCalculator(info.schema, (name) => info.fragments[name], info.variableValues);
+  context.cost += (length - 1) * (calculator.measure(info.fieldNodes, info.parentType).cost - 1);
   if (context.cost > MAX_COST) {
     throw badInput(
       "first",

@@ -17,7 +17,7 @@ export interface PageArguments {
   readonly after?: string | null | undefined;
 }
 
-export interface Listing<Row> {
+export interface PageSource<Row> {
   /** Goes into the cursors, so that those of another table are refused. */
   readonly table: string;
   list(range: Range): Promise<Row[]>;
@@ -41,7 +41,7 @@ function idIn(cursor: string, table: string): number {
 /** Pages by id, so that a page costs the same wherever it is. */
 export async function paginate<Row extends { readonly id: number }>(
   { first, after }: PageArguments,
-  { table, list, count }: Listing<Row>,
+  { table, list, count }: PageSource<Row>,
 ): Promise<Connection<Row>> {
   const size = first ?? DEFAULT_PAGE_SIZE;
   checkRange("first", size, 1, MAX_PAGE_SIZE);

@@ -3,7 +3,7 @@ import { badInput } from "../errors.js";
 /** No row has this id. */
 export const NO_ID = 0;
 
-/** Each row has one spelling: if "01" were user 1 too, the same order could pass as a different one. */
+/** Accepts only one spelling of an id: if "01" were user 1 too, the same order could pass as a different one. */
 export function parseId(text: string): number {
   return /^[1-9]\d{0,14}$/.test(text) ? Number(text) : NO_ID;
 }

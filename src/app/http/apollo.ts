@@ -15,7 +15,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { type DocumentNode, GraphQLError, type GraphQLFormattedError } from "graphql";
 import { type Context, ONE_CALLER } from "../context.js";
 import { DATABASE_UNAVAILABLE, INTERNAL_ERROR } from "../errors.js";
-import { admit, limitSelections, MAX_TOKENS } from "../graphql/limits.js";
+import { checkOperationSize, limitSelections, MAX_TOKENS } from "../graphql/limits.js";
 import { type Logger, reasonOf } from "../log.js";
 import type { App } from "../open-app.js";
 import type { Settings } from "../settings.js";
@@ -34,7 +34,7 @@ const CACHED_QUERY_CHARACTERS = 200_000;
 
 const LISTENER: GraphQLRequestListener<Context> = {
   async didResolveOperation({ schema, document, operation, request, contextValue }) {
-    if (operation) contextValue.cost = admit(schema, document, operation, request.variables);
+    if (operation) contextValue.cost = checkOperationSize(schema, document, operation, request.variables);
   },
   async willSendResponse({ response, contextValue: { replayed } }) {
     if (!replayed || response.body.kind !== "single") return;
@@ -49,7 +49,7 @@ function landingPage(sandbox: boolean): ApolloServerPlugin {
     : ApolloServerPluginLandingPageDisabled();
 }
 
-/** Only a GraphQLError was written for clients. Any other may hold SQL or a path. */
+/** Hides every error but a GraphQLError from the client, since others may hold SQL or a file's path. */
 function masked(
   formatted: GraphQLFormattedError,
   thrown: unknown,

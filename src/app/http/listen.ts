@@ -16,7 +16,7 @@ const DEVELOPMENT_ORIGINS = [
   "https://sandbox.embed.apollographql.com",
 ];
 
-/** For a whole request to arrive. Fastify's default is to wait for ever. */
+/** How long a whole request may take to arrive. Fastify's default is to wait for ever. */
 const REQUEST_TIMEOUT_MS = 30_000;
 
 export interface Listener {
@@ -26,7 +26,7 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-/** Gives what Fastify refuses before Apollo sees it the shape of a GraphQL response. */
+/** Formats Fastify's own errors, such as a malformed body, as GraphQL responses. */
 function answerErrors(http: FastifyInstance, log: Logger): void {
   http.setErrorHandler((error: FastifyError, _request, reply) => {
     const status = error.statusCode ?? 500;

@@ -1,7 +1,7 @@
 import type { OrderRepository, OrderRow, UserRow } from "../db/repository.js";
 import { chargeForList } from "../graphql/limits.js";
 import type { Loaders } from "../graphql/loaders.js";
-import { type Listing, paginate } from "../graphql/pagination.js";
+import { type PageSource, paginate } from "../graphql/pagination.js";
 import type { Resolvers } from "../graphql/resolvers.generated.js";
 import { parseId } from "../graphql/values.js";
 import { totalCentsOf } from "./input.js";
@@ -11,12 +11,12 @@ export function orderResolvers(
   loaders: Loaders,
   { guarded }: { guarded: boolean },
 ): Resolvers {
-  const ofEveryone: Listing<OrderRow> = {
+  const ofEveryone: PageSource<OrderRow> = {
     table: "orders",
     list: (range) => orders.list(range),
     count: () => loaders.total("orders"),
   };
-  const ofUser = (userId: number): Listing<OrderRow> => ({
+  const ofUser = (userId: number): PageSource<OrderRow> => ({
     table: "orders",
     list: (range) => loaders.ordersOfUser({ userId, ...range }),
     count: () => loaders.orderCountOfUser(userId),

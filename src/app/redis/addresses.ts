@@ -1,5 +1,4 @@
 import { isIP } from "node:net";
-import type { Settings } from "../settings.js";
 
 export const REDIS_MODES = ["single", "sentinel", "cluster", "quorum"] as const;
 
@@ -13,7 +12,16 @@ export interface RedisAddress {
   readonly tls: { readonly servername?: string } | undefined;
 }
 
-/** Safe to log. */
+/** The server's settings that say which Redis to use, and how. */
+export interface RedisSettings {
+  readonly REDIS_URL: readonly RedisAddress[];
+  readonly REDIS_MODE: (typeof REDIS_MODES)[number];
+  readonly REDIS_SENTINEL_NAME?: string | undefined;
+  readonly REDIS_PREFIX: string;
+  readonly REDIS_MIN_REPLICAS: number;
+}
+
+/** An address without its login, and so safe to log. */
 export function labelOf({ host, port }: RedisAddress): string {
   return `${host}:${port}`;
 }
@@ -53,7 +61,7 @@ export function parseRedisUrls(text: string): RedisAddress[] | undefined {
 }
 
 /** The ways in which the Redis settings contradict each other. */
-export function redisMistakes(settings: Settings): string[] {
+export function redisMistakes(settings: RedisSettings): string[] {
   const {
     REDIS_URL: addresses,
     REDIS_MODE: mode,

@@ -1,6 +1,5 @@
 import { Cluster, Redis } from "ioredis";
-import type { Settings } from "../settings.js";
-import { labelOf, type RedisAddress } from "./addresses.js";
+import { labelOf, type RedisAddress, type RedisSettings } from "./addresses.js";
 
 export interface NamedClient {
   /** Its servers' hosts and ports, for the log. */
@@ -8,12 +7,12 @@ export interface NamedClient {
   readonly client: Redis | Cluster;
 }
 
-/** ioredis would back off for seconds, all of which an outage would last longer. */
+/** Reconnect quickly: ioredis's default back-off would add seconds to every outage. */
 const retryDelayMs = (attempt: number): number => Math.min(attempt * 50, 500);
 
 const CONNECTION = {
   connectTimeout: 2000,
-  // A host that vanished closes nothing. Long enough for the store's own deadline to come first.
+  // Detects a host that vanished without closing the socket. Longer than the store's own timeout.
   socketTimeout: 5000,
   // One resend covers a cut connection. More would deliver commands whose callers have long left.
   maxRetriesPerRequest: 1,
@@ -60,12 +59,12 @@ function clusterClient(
   });
 }
 
-/** One client for each independent vote: several for a quorum, else one. */
+/** One client for each server of a quorum, and a single client in every other mode. */
 export function createClients({
   REDIS_URL: addresses,
   REDIS_MODE: mode,
   REDIS_SENTINEL_NAME: name,
-}: Settings): NamedClient[] {
+}: RedisSettings): NamedClient[] {
   const [first] = addresses;
   if (!first || mode === "single" || mode === "quorum") {
     return addresses.map((address) => ({

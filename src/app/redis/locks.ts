@@ -4,7 +4,7 @@ import { type DedupeOptions, memoryStore } from "../../dedupe/index.js";
 import { quorumStore, redisStore } from "../../dedupe/redis.js";
 import { answersWithin, HEALTH_TIMEOUT_MS } from "../answers-within.js";
 import { type Logger, reasonOf } from "../log.js";
-import type { Settings } from "../settings.js";
+import type { RedisSettings } from "./addresses.js";
 import { createClients, type NamedClient } from "./clients.js";
 import { probeRedis } from "./probe.js";
 
@@ -18,20 +18,20 @@ export interface Locks {
   close(): void;
 }
 
-/** Logs each change of a client's state once, however often it retries. Settles when it is first known. */
-async function watch({ label, client }: NamedClient, log: Logger): Promise<void> {
-  let trouble: string | undefined;
+/** Logs each change of a client's state once, however often it retries. Resolves after the first attempt. */
+async function logConnectionChanges({ label, client }: NamedClient, log: Logger): Promise<void> {
+  let lastFailure: string | undefined;
   const report = (reason: string): void => {
-    if (reason !== trouble)
+    if (reason !== lastFailure)
       log.warn({ redis: label, reason }, "Redis is unreachable; running degraded until it answers");
-    trouble = reason;
+    lastFailure = reason;
   };
   client.on("error", (error: unknown) => report(reasonOf(error)));
   client.on("ready", () => {
-    if (trouble) log.info({ redis: label }, "Redis is reachable");
-    trouble = undefined;
+    if (lastFailure) log.info({ redis: label }, "Redis is reachable");
+    lastFailure = undefined;
   });
-  if (!(await answersWithin(FIRST_CONNECTION_MS, once(client, "ready"))) && !trouble) report("no answer");
+  if (!(await answersWithin(FIRST_CONNECTION_MS, once(client, "ready"))) && !lastFailure) report("no answer");
 }
 
 async function canGrant(client: Redis | Cluster, minReplicas: number): Promise<boolean> {
@@ -43,14 +43,14 @@ async function canGrant(client: Redis | Cluster, minReplicas: number): Promise<b
   return (await client.info("replication")).split("state=online").length > minReplicas;
 }
 
-export async function openLocks(settings: Settings, log: Logger): Promise<Locks> {
+export async function openLocks(settings: RedisSettings, log: Logger): Promise<Locks> {
   if (settings.REDIS_URL.length === 0) {
     log.warn("Locks are per process until REDIS_URL is set");
     return { store: memoryStore(), health: async () => "up", close: () => {} };
   }
   await probeRedis(settings);
   const clients = createClients(settings);
-  await Promise.all(clients.map((client) => watch(client, log)));
+  await Promise.all(clients.map((client) => logConnectionChanges(client, log)));
 
   const { REDIS_PREFIX: prefix, REDIS_MIN_REPLICAS: minReplicas } = settings;
   const stores = clients.map(({ client }) => redisStore(client, { prefix, minReplicas }));

@@ -1,7 +1,6 @@
 import { Redis } from "ioredis";
 import { rootCause } from "../log.js";
-import type { Settings } from "../settings.js";
-import { labelOf, type RedisAddress } from "./addresses.js";
+import { labelOf, type RedisAddress, type RedisSettings } from "./addresses.js";
 
 /** A server that stays silent for longer counts as down, and the start goes on without it. */
 const PROBE_TIMEOUT_MS = 2000;
@@ -14,7 +13,7 @@ const KINDS: Record<string, { words: string; mode: string }> = {
 };
 
 /** What a failure to connect says about the settings; undefined for an outage. */
-function mistakeBehind(error: unknown): string | undefined {
+function settingsMistakeIn(error: unknown): string | undefined {
   const { code = "", message } = rootCause(error);
   if (message.startsWith("WRONGPASS")) return "refused the user name or password in REDIS_URL.";
   if (message.startsWith("NOAUTH")) return "wants a password, and REDIS_URL has none.";
@@ -28,8 +27,8 @@ function mistakeBehind(error: unknown): string | undefined {
   return undefined;
 }
 
-/** Asks on a connection of its own. Throws if the settings are at fault, and gives undefined if the server is down. */
-async function ask<Reply>(
+/** Sends one command on a new connection. Throws if the settings are wrong; undefined if the server is down. */
+async function sendOnce<Reply>(
   address: RedisAddress,
   command: string,
   ...args: string[]
@@ -48,29 +47,29 @@ async function ask<Reply>(
   client.on("error", (error) => failures.push(error));
   const reply = await client.call(command, ...args).catch((error: unknown) => void failures.push(error));
   client.disconnect();
-  const mistake = failures.map(mistakeBehind).find(Boolean);
+  const mistake = failures.map(settingsMistakeIn).find(Boolean);
   if (mistake) throw new Error(`Redis at ${labelOf(address)} ${mistake}`);
   return reply as Reply | undefined;
 }
 
-async function probeServer(address: RedisAddress, settings: Settings): Promise<void> {
+async function probeServer(address: RedisAddress, settings: RedisSettings): Promise<void> {
   const { REDIS_MODE: mode, REDIS_SENTINEL_NAME: name = "" } = settings;
   const at = `Redis at ${labelOf(address)}`;
   // A sentinel has no databases: the number in its URL is the master's.
-  const front = mode === "sentinel" ? { ...address, db: 0 } : address;
+  const endpoint = mode === "sentinel" ? { ...address, db: 0 } : address;
   // HELLO, since no ACL can forbid it.
-  const hello = await ask<string[]>(front, "HELLO");
-  const said = (key: string): string => hello?.[hello.indexOf(key) + 1] ?? "";
-  const kind = KINDS[said("mode")];
+  const hello = await sendOnce<string[]>(endpoint, "HELLO");
+  const helloField = (key: string): string => hello?.[hello.indexOf(key) + 1] ?? "";
+  const kind = KINDS[helloField("mode")];
   if (!kind) return;
   if (!kind.mode.includes(mode))
     throw new Error(`${at} is ${kind.words}, so REDIS_MODE must be ${kind.mode}, not ${mode}.`);
-  if (kind === KINDS.standalone && said("role") === "replica") {
+  if (kind === KINDS.standalone && helloField("role") === "replica") {
     throw new Error(`${at} is a replica, which cannot grant locks. REDIS_URL must name a master.`);
   }
   if (mode !== "sentinel") return;
-  const master = await ask<[host: string, port: string] | null>(
-    front,
+  const master = await sendOnce<[host: string, port: string] | null>(
+    endpoint,
     "SENTINEL",
     "GET-MASTER-ADDR-BY-NAME",
     name,
@@ -78,10 +77,10 @@ async function probeServer(address: RedisAddress, settings: Settings): Promise<v
   if (master === null)
     throw new Error(`${at} watches no master called "${name}". Check REDIS_SENTINEL_NAME.`);
   if (master)
-    await ask({ ...address, host: master[0], port: Number(master[1]), tls: address.tls && {} }, "HELLO");
+    await sendOnce({ ...address, host: master[0], port: Number(master[1]), tls: address.tls && {} }, "HELLO");
 }
 
 /** Throws if a server that answers shows the settings to be wrong. Left to ioredis, that would look like an outage. */
-export async function probeRedis(settings: Settings): Promise<void> {
+export async function probeRedis(settings: RedisSettings): Promise<void> {
   await Promise.all(settings.REDIS_URL.map((address) => probeServer(address, settings)));
 }

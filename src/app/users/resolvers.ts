@@ -31,7 +31,7 @@ export function userResolvers(
     const user = { name, nameKey: nameKeyOf(name), age, sex, createdAt: new Date() };
     const created = await users.insert(user);
     if (created) return created;
-    // Asked key by key, since each dialect has its own idea of which violated index to report.
+    // Look up each key in turn: when several indexes are violated, the dialects differ in which they report.
     for (const { paths, columns } of keys) {
       if (await users.hasMatch(user, columns))
         throw guarded ? claimOf(info).duplicate(paths) : unguardedDuplicate(paths);

@@ -10,7 +10,7 @@ import { postgresUsers } from "./users.js";
 
 const POOL_SIZE = 16;
 const CONNECT_TIMEOUT_MS = 5000;
-/** Ends the wait for a frozen server. Far above the ledger's longest lock wait. */
+/** Stops a query from waiting for ever on a frozen server. Far above the ledger's longest lock wait. */
 const QUERY_TIMEOUT_MS = 10_000;
 
 /** SQLSTATEs: connection, rollback, resources, shutdown; a standby, an idle transaction ended, a lock wait. */
@@ -25,7 +25,7 @@ function isOutage(error: unknown): boolean {
 }
 
 /** Servers that start together take turns, under a lock that ends with the connection. */
-async function migrateInTurn(config: pg.ClientConfig): Promise<void> {
+async function migrateUnderLock(config: pg.ClientConfig): Promise<void> {
   const client = new pg.Client(config).on("error", () => {});
   try {
     await client.connect();
@@ -38,7 +38,7 @@ async function migrateInTurn(config: pg.ClientConfig): Promise<void> {
 
 export async function openPostgres(connectionString: string, log: Logger): Promise<Database> {
   const config = { connectionString, connectionTimeoutMillis: CONNECT_TIMEOUT_MS };
-  await migrateInTurn(config).catch((error: unknown) => {
+  await migrateUnderLock(config).catch((error: unknown) => {
     throw new Error(`Cannot use the PostgreSQL database in DATABASE_URL: ${reasonOf(error)}.`);
   });
   const pool = new pg.Pool({ ...config, max: POOL_SIZE, query_timeout: QUERY_TIMEOUT_MS, keepAlive: true });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { rootCause } from "../../log.js";
 
-const PATIENCE_MS = 5000;
+const BUSY_TIMEOUT_MS = 5000;
 const MAX_PAUSE_MS = 10;
 
 export function isBusy(error: unknown): boolean {
@@ -12,11 +12,11 @@ export function isBusy(error: unknown): boolean {
  * Runs the work, and again while another process has the file. SQLite's own busy timeout would block
  * the event loop, and the renewal of every lease with it.
  */
-export async function whenFree<T>(
+export async function retryWhileBusy<T>(
   work: () => T,
   shouldRetry: (error: unknown) => boolean = isBusy,
 ): Promise<T> {
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + BUSY_TIMEOUT_MS;
   for (;;) {
     try {
       return work();

@@ -7,12 +7,12 @@ import { sqliteLedger } from "../../../dedupe/drizzle.js";
 import { reasonOf, rootCause } from "../../log.js";
 import { packaged } from "../../packaged.js";
 import type { Database } from "../repository.js";
-import { isBusy, whenFree } from "./busy.js";
+import { isBusy, retryWhileBusy } from "./busy.js";
 import { sqliteOrders } from "./orders.js";
 import { sqliteUsers } from "./users.js";
 
 async function prepare(client: Sqlite.Database): Promise<void> {
-  await whenFree(() => {
+  await retryWhileBusy(() => {
     client.pragma("journal_mode = WAL");
     client.pragma("synchronous = FULL");
   });
@@ -20,7 +20,7 @@ async function prepare(client: Sqlite.Database): Promise<void> {
   // another may repeat a migration and fail. Its next try sees the other's work.
   const applied = (): unknown => client.pragma("data_version", { simple: true });
   let before: unknown;
-  await whenFree(
+  await retryWhileBusy(
     () => {
       before = applied();
       migrate(drizzle(client), { migrationsFolder: packaged("drizzle/sqlite") });
@@ -54,7 +54,7 @@ export async function openSqlite(path: string): Promise<Database> {
     users: sqliteUsers(db),
     orders: sqliteOrders(db, ledger),
     ledger,
-    ping: () => whenFree(() => client.pragma("schema_version")),
+    ping: () => retryWhileBusy(() => client.pragma("schema_version")),
     isOutage: (error) => /^SQLITE_(BUSY|FULL|IOERR)/.test(rootCause(error).code ?? ""),
     close: async () => void client.close(),
   };

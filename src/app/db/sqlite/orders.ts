@@ -5,7 +5,7 @@ import type { SqliteLedger } from "../../../dedupe/drizzle.js";
 import { unknownUser } from "../../errors.js";
 import { rootCause } from "../../log.js";
 import type { Item, NewOrder, OrderRepository, OrderRow, Range } from "../repository.js";
-import { whenFree } from "./busy.js";
+import { retryWhileBusy } from "./busy.js";
 import { isAmong } from "./id-list.js";
 import { orderItems, orders, users } from "./tables.js";
 
@@ -73,15 +73,15 @@ export function sqliteOrders(db: BetterSQLite3Database, ledger: SqliteLedger<unk
     insert: (order, items, info) =>
       info
         ? ledger.once(info, () => write(order, items))
-        : whenFree(() => db.transaction(() => write(order, items), { behavior: "immediate" })),
-    byIds: (ids) => whenFree(() => db.select().from(orders).where(isAmong(orders.id, ids)).all()),
+        : retryWhileBusy(() => db.transaction(() => write(order, items), { behavior: "immediate" })),
+    byIds: (ids) => retryWhileBusy(() => db.select().from(orders).where(isAmong(orders.id, ids)).all()),
     list: ({ afterId, limit }) =>
-      whenFree(() =>
+      retryWhileBusy(() =>
         db.select().from(orders).where(gt(orders.id, afterId)).orderBy(orders.id).limit(limit).all(),
       ),
-    listOfUsers: (userIds, range) => whenFree(() => listOfUsers(db, userIds, range)),
+    listOfUsers: (userIds, range) => retryWhileBusy(() => listOfUsers(db, userIds, range)),
     itemsOf: (orderIds) =>
-      whenFree(() =>
+      retryWhileBusy(() =>
         db
           .select()
           .from(orderItems)
@@ -89,9 +89,9 @@ export function sqliteOrders(db: BetterSQLite3Database, ledger: SqliteLedger<unk
           .orderBy(orderItems.orderId, orderItems.position)
           .all(),
       ),
-    count: () => whenFree(() => db.select({ count: count() }).from(orders).get()?.count ?? 0),
+    count: () => retryWhileBusy(() => db.select({ count: count() }).from(orders).get()?.count ?? 0),
     countOfUsers: (userIds) =>
-      whenFree(() =>
+      retryWhileBusy(() =>
         db
           .select({ userId: orders.userId, count: count() })
           .from(orders)

@@ -1,7 +1,7 @@
 import { and, count, eq, gt, sql } from "drizzle-orm";
 import type { BetterSQLite3Database } from "drizzle-orm/better-sqlite3";
 import type { UserRepository } from "../repository.js";
-import { whenFree } from "./busy.js";
+import { retryWhileBusy } from "./busy.js";
 import { isAmong } from "./id-list.js";
 import { users } from "./tables.js";
 
@@ -13,18 +13,20 @@ export function sqliteUsers(db: BetterSQLite3Database): UserRepository {
   return {
     // `all`, since `get` stops at the first row, and would miss an error in the commit behind it.
     insert: (user) =>
-      whenFree(() => db.insert(users).values(user).onConflictDoNothing().returning().all()[0]),
+      retryWhileBusy(() => db.insert(users).values(user).onConflictDoNothing().returning().all()[0]),
     hasMatch(user, columns) {
       const equal = and(...columns.map((column) => eq(users[column], user[column])));
-      return whenFree(() => db.select({ id: users.id }).from(users).where(equal).get() !== undefined);
+      return retryWhileBusy(() => db.select({ id: users.id }).from(users).where(equal).get() !== undefined);
     },
     uniqueIndexes: () =>
-      whenFree(() => db.all<{ columns: string }>(uniqueIndexes).map(({ columns }) => JSON.parse(columns))),
-    byIds: (ids) => whenFree(() => db.select().from(users).where(isAmong(users.id, ids)).all()),
+      retryWhileBusy(() =>
+        db.all<{ columns: string }>(uniqueIndexes).map(({ columns }) => JSON.parse(columns)),
+      ),
+    byIds: (ids) => retryWhileBusy(() => db.select().from(users).where(isAmong(users.id, ids)).all()),
     list: ({ afterId, limit }) =>
-      whenFree(() =>
+      retryWhileBusy(() =>
         db.select().from(users).where(gt(users.id, afterId)).orderBy(users.id).limit(limit).all(),
       ),
-    count: () => whenFree(() => db.select({ count: count() }).from(users).get()?.count ?? 0),
+    count: () => retryWhileBusy(() => db.select({ count: count() }).from(users).get()?.count ?? 0),
   };
 }

@@ -1,4 +1,4 @@
-// Fires copies of one operation at once, and counts the answers.
+// Sends copies of one operation at once, and counts the answers.
 
 export interface Target {
   /** Calls go to these in turn. */
@@ -25,7 +25,7 @@ export interface Group extends Omit<Answer, "data"> {
   readonly latencyMs: { readonly p50: number; readonly p95: number; readonly max: number };
 }
 
-export interface Tally {
+export interface BurstSummary {
   readonly calls: number;
   readonly elapsedMs: number;
   readonly succeeded: number;
@@ -91,7 +91,7 @@ function groupOf(answers: readonly Timed[]): Group {
   return { outcome, code, message, count: answers.length, latencyMs };
 }
 
-function tallyOf(answers: readonly Timed[], elapsedMs: number): Tally {
+function summarize(answers: readonly Timed[], elapsedMs: number): BurstSummary {
   const having = (outcome: Answer["outcome"]): Timed[] =>
     answers.filter((answer) => answer.outcome === outcome);
   const groups = OUTCOMES.map(having).flatMap((alike) => {
@@ -110,7 +110,7 @@ function tallyOf(answers: readonly Timed[], elapsedMs: number): Tally {
   };
 }
 
-export async function fire(target: Target, operation: Operation, count: number): Promise<Tally> {
+export async function sendBurst(target: Target, operation: Operation, count: number): Promise<BurstSummary> {
   const answers: Timed[] = [];
   let sent = 0;
   async function sendUntilDone(): Promise<void> {
@@ -129,5 +129,5 @@ export async function fire(target: Target, operation: Operation, count: number):
   );
   await Promise.all(Array.from({ length: Math.min(count, MAX_IN_FLIGHT) }, sendUntilDone));
   clearInterval(progress);
-  return tallyOf(answers, performance.now() - startedAt);
+  return summarize(answers, performance.now() - startedAt);
 }

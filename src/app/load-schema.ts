@@ -1,16 +1,16 @@
 import { addResolversToSchema, makeExecutableSchema } from "@graphql-tools/schema";
 import { MapperKind, mapSchema } from "@graphql-tools/utils";
 import { assertValidSchema, defaultFieldResolver, GraphQLError, type GraphQLSchema, parse } from "graphql";
-import type { Dedupe } from "../../dedupe/index.js";
-import type { Database } from "../db/repository.js";
-import type { Logger } from "../log.js";
-import { checkOrderInput } from "../orders/input.js";
-import { orderResolvers } from "../orders/resolvers.js";
-import { readTextFile } from "../text-file.js";
-import { checkUserInput, userResolvers } from "../users/resolvers.js";
-import { disagreements, uniqueKeys } from "../users/unique-keys.js";
-import { type Declarations, declarationsIn } from "./declarations.js";
-import { createLoaders } from "./loaders.js";
+import type { Dedupe } from "../dedupe/index.js";
+import type { Database } from "./db/repository.js";
+import { type Declarations, declarationsIn } from "./graphql/declarations.js";
+import { createLoaders } from "./graphql/loaders.js";
+import type { Logger } from "./log.js";
+import { checkOrderInput } from "./orders/input.js";
+import { orderResolvers } from "./orders/resolvers.js";
+import { readTextFile } from "./text-file.js";
+import { checkUserInput, userResolvers } from "./users/resolvers.js";
+import { disagreements, uniqueKeys } from "./users/unique-keys.js";
 
 const INPUT_CHECKS: Readonly<Record<string, (args: never) => void>> = {
   createUser: checkUserInput,
@@ -31,7 +31,7 @@ function withInputChecks(schema: GraphQLSchema): GraphQLSchema {
 }
 
 /** Runs a step, and puts the file's name, and the line if it is known, before any complaint. */
-function blaming<T>(path: string, step: () => T): T {
+function withFileLocation<T>(path: string, step: () => T): T {
   try {
     return step();
   } catch (error) {
@@ -48,13 +48,15 @@ export async function loadSchema(
   log: Logger,
 ): Promise<{ schema: GraphQLSchema; declarations: Declarations }> {
   const sdl = readTextFile(path);
-  const bare = blaming(path, () => makeExecutableSchema({ typeDefs: [dedupe.typeDefs, parse(sdl)] }));
+  const bare = withFileLocation(path, () =>
+    makeExecutableSchema({ typeDefs: [dedupe.typeDefs, parse(sdl)] }),
+  );
   const declarations = declarationsIn(bare);
   const userRule = declarations.get("Mutation.createUser");
   const indexes = await database.users.uniqueIndexes();
   const loaders = createLoaders(database);
 
-  const schema = blaming(path, () => {
+  const schema = withFileLocation(path, () => {
     assertValidSchema(bare);
     const resolvers = [
       userResolvers(database.users, loaders, {
