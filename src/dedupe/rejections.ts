@@ -11,7 +11,14 @@ const RETRY_AFTER_MS: Partial<Record<RejectionCode, number>> = {
   DEDUPE_UNAVAILABLE: 1000,
 };
 
-/** Has no `originalError`, which would make Yoga mask it. */
+/** Shared by every copy of this library, as a class would not be. */
+const REJECTION: unique symbol = Symbol.for("graphql-dedupe.rejection");
+
+export function isRejection(value: unknown): value is Rejection {
+  return (value as Partial<Rejection> | null | undefined)?.[REJECTION] === true;
+}
+
+/** The error that refuses a call. It has no `originalError`, which would make Yoga mask it. */
 export class Rejection extends GraphQLError {
   readonly code: RejectionCode;
   readonly layer: RejectionSource;
@@ -30,6 +37,10 @@ export class Rejection extends GraphQLError {
     this.code = code;
     this.layer = layer;
     this.key = key;
+  }
+
+  get [REJECTION](): true {
+    return true;
   }
 }
 
@@ -61,8 +72,8 @@ export function unavailable(layer: RejectionSource): Rejection {
   );
 }
 
-export function callerRequired({ definition }: Rule): Rejection {
-  return new Rejection("CALLER_REQUIRED", "input", `${definition.name} needs an identified caller.`);
+export function callerRequired({ definition }: Rule, who: "caller" | "tenant"): Rejection {
+  return new Rejection("CALLER_REQUIRED", "input", `${definition.name} needs an identified ${who}.`);
 }
 
 export function badInput(message: string): Rejection {

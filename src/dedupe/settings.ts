@@ -20,6 +20,8 @@ export function settingsFrom(options: DedupeOptions): Settings {
     store,
     ledger: ["sqliteLedger(db) or postgresLedger(db)", (value) => hasMethods(value, "once")],
     caller: hook,
+    tenant: hook,
+    authorize: hook,
     idempotencyKey: hook,
     secret: ["a string that is not empty", (value) => typeof value === "string" && value !== ""],
     leaseMs: integer(10),

@@ -7,6 +7,11 @@ export type CallerId = string | number | bigint;
 
 type Maybe<T> = T | null | undefined;
 
+type IdHook<Context> = (
+  context: Context,
+  info: GraphQLResolveInfo,
+) => Maybe<CallerId> | Promise<Maybe<CallerId>>;
+
 export interface Codec<Context = unknown> {
   /** Turns a result into plain data, such as its id. Synchronous: it runs inside ledger transactions. */
   encode(result: unknown, info: GraphQLResolveInfo): unknown;
@@ -19,7 +24,11 @@ export interface DedupeOptions<Context = unknown> {
   /** Registers a ledger, so that it is swept and `inspect`, `remember` and `forget` cover it. */
   ledger?: Ledger | undefined;
   /** Names the caller. Needed by fields that are CALLER-scoped or can replay. */
-  caller?: ((context: Context) => Maybe<CallerId> | Promise<Maybe<CallerId>>) | undefined;
+  caller?: IdHook<Context> | undefined;
+  /** Names the tenant, to which every key of the call is private. Return null for keys that all tenants share. */
+  tenant?: IdHook<Context> | undefined;
+  /** Runs first in every guarded call, so also before a replay or a rejection. Throw to refuse. May be async. */
+  authorize?: ((context: Context, info: GraphQLResolveInfo) => unknown) | undefined;
   /** Finds a client's key outside the arguments, for fields that declare `idempotencyKey`. */
   idempotencyKey?: ((context: Context) => Maybe<string>) | undefined;
   /** Makes every key an HMAC, so that a reader of the store cannot test guesses against it. */
@@ -41,6 +50,8 @@ export interface DedupeOptions<Context = unknown> {
 /** Whose keys `inspect`, `remember` and `forget` mean. */
 export interface KeyOwner {
   caller?: CallerId | undefined;
+  /** Needed if `createDedupe` has the `tenant` option. Null means the keys that all tenants share. */
+  tenant?: CallerId | null | undefined;
   idempotencyKey?: string | undefined;
 }
 

@@ -26,17 +26,19 @@ export class Call {
     readonly info: GraphQLResolveInfo,
   ) {}
 
-  /** Makes the call's keys. Throws the rejection of a call that lacks a caller or has bad input. */
-  identify(maker: KeyMaker, callerId: unknown): void {
+  /** Makes the call's keys. Throws the rejection of a call that lacks a caller or a tenant, or has bad input. */
+  identify(maker: KeyMaker, callerId: unknown, tenantId: unknown): void {
     const { settings, rule, args, context, info } = this;
     const caller = callerText(callerId);
-    if (rule.needsCaller && caller === undefined) throw callerRequired(rule);
+    if (rule.needsCaller && caller === undefined) throw callerRequired(rule, "caller");
+    const tenant = callerText(tenantId, "tenant");
+    if (tenant === undefined && tenantId !== null) throw callerRequired(rule, "tenant");
     const sentKey = sentKeyOf(rule, args, () => {
       const key = settings.idempotencyKey?.(context);
       if (key != null) assertOnlyUseInOperation(rule, info);
       return key;
     });
-    this.#identity = new Identity(rule, maker, { args, caller, sentKey }, settings.idempotencyTtlMs);
+    this.#identity = new Identity(rule, maker, { args, caller, tenant, sentKey }, settings.idempotencyTtlMs);
     this.begin();
   }
 
@@ -47,6 +49,12 @@ export class Call {
 
   get waitMs(): number {
     return this.rule.waitMs ?? (this.identity.canReplay ? DEFAULT_WAIT_MS : 0);
+  }
+
+  /** Aborts when the client has gone. graphql 17 and Yoga's executor each have their own name for it. */
+  get requestSignal(): AbortSignal | undefined {
+    const info = this.info as { getAbortSignal?(): AbortSignal | undefined; signal?: AbortSignal };
+    return info.getAbortSignal?.() ?? info.signal;
   }
 
   /** Marks the moment as of which the ledger judges the call: its arrival, or the end of a wait. */

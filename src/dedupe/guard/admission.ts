@@ -55,14 +55,19 @@ export class Admission {
     const leftMs = (): number => startedAt + call.waitMs - performance.now();
     let blocked = firstAnswer;
     let wakes: Wakes = "next";
+    const signal = call.requestSignal;
+    const onAbort = (): void => waiter.wake();
+    signal?.addEventListener("abort", onAbort);
     try {
       while (leftMs() > 0 && !this.#closed && this.#enqueue(waiter, blocked)) {
+        signal?.throwIfAborted();
         // 1. Sleep. Skip that if the earlier waiters left during our read: nobody would wake us.
         if (!blocked.onlyRead || this.#isBehindOthers(waiter)) await this.#queues.sleep(waiter, leftMs());
         call.begin();
 
         // 2. Take the grant that was passed on, or else ask the store again.
         const grant = waiter.takeInherited();
+        if (!grant) signal?.throwIfAborted();
         if (!grant && (this.#closed || leftMs() < -MAX_OVERDUE_MS)) break;
         const answer = grant ? { hold: grant.hold, grant } : await this.#ask(call, waiter);
         if (!isBlocked(answer)) {
@@ -82,6 +87,7 @@ export class Admission {
         : this.#awaitedByOthers(waiter);
       throw inProgress(call.rule, "store", labelAmong(inTheWay));
     } finally {
+      signal?.removeEventListener("abort", onAbort);
       call.recordWait(performance.now() - startedAt);
       this.#queues.leave(waiter, wakes);
     }

@@ -5,7 +5,7 @@ import { isThenable } from "../call/promises.js";
 import { type Resolution, resolveFully } from "../call/resolve.js";
 import { echoed, restored } from "../call/results.js";
 import { KeyMaker } from "../identity/keys.js";
-import { Rejection, unavailable } from "../rejections.js";
+import { isRejection, type Rejection, unavailable } from "../rejections.js";
 import type { Resolver } from "../schema/apply.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
@@ -14,6 +14,12 @@ import type { Permit } from "./permit.js";
 import { RunningCall } from "./running-call.js";
 import { Settler } from "./settler.js";
 import { WaitQueues } from "./wait-queues.js";
+
+/** Whoever returns false means to refuse, and must not be taken to allow. */
+function assertAuthorized(answer: unknown): void {
+  if (answer === false)
+    throw new TypeError("The authorize option returned false. It must throw to refuse a call.");
+}
 
 async function answerRejection(call: Call, error: Rejection): Promise<unknown> {
   call.end({ type: "rejected", code: error.code, key: error.key, source: error.layer });
@@ -44,7 +50,7 @@ export class Guard {
     return (source, args, context, info) => this.run(rule, resolve, source, args, context, info);
   }
 
-  /** One call, in three phases: make its keys, take them or get an answer, and run the resolver. */
+  /** One call, in three phases: authorise and identify it, take its keys or get an answer, and run the resolver. */
   async run(
     rule: Rule,
     resolve: Resolver,
@@ -56,9 +62,13 @@ export class Guard {
     const call = new Call(this.#settings, rule, args, context, info);
     this.#calls++;
     try {
-      if (this.#onIdle) throw unavailable("store");
-      const caller = rule.needsCaller ? this.#settings.caller?.(context) : undefined;
-      call.identify(this.#makerOf(rule), isThenable(caller) ? await caller : caller);
+      const { authorize, caller, tenant } = this.#settings;
+      const closed = this.#onIdle !== undefined;
+      if (authorize) assertAuthorized(await authorize(context, info));
+      if (closed) throw unavailable("store");
+      const tenantId = tenant ? await tenant(context, info) : null;
+      const callerId = rule.needsCaller ? caller?.(context, info) : undefined;
+      call.identify(this.#makerOf(rule), isThenable(callerId) ? await callerId : callerId, tenantId);
 
       const admitted = await this.#admission.admit(call);
       if (typeof admitted !== "string")
@@ -68,7 +78,7 @@ export class Guard {
       call.end({ type: "replayed", source: "store" });
       return result;
     } catch (error) {
-      if (error instanceof Rejection) return await answerRejection(call, error);
+      if (isRejection(error)) return await answerRejection(call, error);
       call.end({ type: "failed" });
       throw error;
     } finally {
@@ -103,7 +113,7 @@ export class Guard {
     let resolution: Resolution | undefined;
     try {
       const resolved = await resolveFully(call, resolve);
-      if (resolved.result instanceof Rejection) throw resolved.result;
+      if (isRejection(resolved.result)) throw resolved.result;
       if (!resolved.failed) running.ledger.confirmSuccess();
       resolution = resolved;
     } finally {

@@ -18,13 +18,13 @@ export interface Request {
 const MAX_KEY_LENGTH = 255;
 
 /** A caller's id as text, so that 7 and "7" are one caller; undefined for a guest. */
-export function callerText(caller: unknown): string | undefined {
+export function callerText(caller: unknown, who: "caller" | "tenant" = "caller"): string | undefined {
   if (caller === 0 || caller === 0n) return "0";
   if (!caller) return undefined;
   if (typeof caller === "string" || typeof caller === "number" || typeof caller === "bigint")
     return String(caller);
   throw new TypeError(
-    `graphql-dedupe: a caller must be a string or a number, but is of type ${typeof caller}.`,
+    `graphql-dedupe: a ${who} must be a string or a number, but is of type ${typeof caller}.`,
   );
 }
 

@@ -118,10 +118,16 @@ export class Registry {
     if (caller === undefined && (rule.perCaller || sentKey !== undefined)) {
       throw new TypeError(`These keys of ${field} are private to a caller, so the caller must be given.`);
     }
+    const tenant = callerText(owner.tenant, "tenant");
+    if (this.#settings.tenant && tenant === undefined && owner.tenant !== null) {
+      throw new TypeError(
+        `The keys of ${field} are private to a tenant. Give the tenant, or null for shared keys.`,
+      );
+    }
     // A remembered idempotency key must tell its own request from others.
     const needsFingerprint = writing && sentKey !== undefined;
     const whole = needsFingerprint || (!rule.entries && sentKey === undefined);
-    const request = { args: coercedArguments(rule, given, whole), caller, sentKey };
+    const request = { args: coercedArguments(rule, given, whole), caller, tenant, sentKey };
     const maker = new KeyMaker(rule, this.#settings);
     const keys = maker.keys(request);
     const fingerprint = needsFingerprint ? maker.fingerprint(request, keys) : "";
