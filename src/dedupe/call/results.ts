@@ -2,6 +2,7 @@ import { parse, stringify } from "devalue";
 import type { Arguments } from "../identity/request.js";
 import { valueAt } from "../schema/paths.js";
 import type { Rule } from "../schema/rules.js";
+import type { Settings } from "../settings.js";
 import type { Call } from "./call.js";
 import { isThenable } from "./promises.js";
 
@@ -36,6 +37,18 @@ function escapeLoneSurrogates(text: string): string {
     : text.replace(/\p{Surrogate}/gu, (unit) => JSON.stringify(unit).slice(1, -1));
 }
 
+/** The stored text of a value, without the codec. Throws the reason if there is none. */
+export function serialized(value: unknown, _settings: Settings): string {
+  const text = escapeLoneSurrogates(stringify(value, REDUCERS));
+  if (Buffer.byteLength(text) > MAX_BYTES) throw new Error("It is over 1 MiB");
+  return text;
+}
+
+/** The value that `serialized` was given. Throws if this process cannot rebuild it. */
+export function deserialized(text: string, _settings: Settings): unknown {
+  return parse(text, REVIVERS);
+}
+
 /** The text from which `restored` makes an equal result. If there is none, warns and returns undefined. */
 export function storable(result: unknown, call: Call): string | undefined {
   const { codec } = call.settings;
@@ -45,8 +58,7 @@ export function storable(result: unknown, call: Call): string | undefined {
       Promise.resolve(data).catch(() => {});
       throw new Error("codec.encode must be synchronous");
     }
-    const text = escapeLoneSurrogates(stringify(data, REDUCERS));
-    if (Buffer.byteLength(text) > MAX_BYTES) throw new Error("It is over 1 MiB");
+    const text = serialized(data, call.settings);
     return codec ? CODEC_MARK + text : text;
   } catch (error) {
     call.warn(
