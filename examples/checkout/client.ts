@@ -1,33 +1,42 @@
-// Apollo Client, set up to retry safely. This is the file to copy.
+// Apollo Client, set up to retry safely.
 import { ApolloClient, ApolloLink, CombinedGraphQLErrors, InMemoryCache, ServerError } from "@apollo/client";
 import { RetryLink } from "@apollo/client/link/retry";
-import { tap } from "rxjs";
+import { tap, timeout } from "rxjs";
 
 const MAX_ATTEMPTS = 6;
 const FIRST_DELAY_MS = 250;
+const TIMEOUT_MS = 8000;
 
-/** RetryLink sees only thrown errors, and a rejection arrives as an ordinary response. */
-const throwRetryable = new ApolloLink((operation, forward) =>
-  forward(operation).pipe(
+/** A mutation without a key may have been carried out, so it is never sent again. */
+const isRepeatable = ({ operationType, variables }: ApolloLink.Operation): boolean =>
+  operationType === "query" || Boolean(variables.idempotencyKey);
+
+/** RetryLink sees only thrown errors, so this throws for a request that hangs and for a retryable rejection. */
+const throwRetryable = new ApolloLink((operation, forward) => {
+  if (!isRepeatable(operation)) return forward(operation);
+  return forward(operation).pipe(
+    timeout({ first: TIMEOUT_MS }),
     tap((result) => {
       if (result.errors?.some(({ extensions }) => extensions?.retryable)) {
         throw new CombinedGraphQLErrors(result);
       }
     }),
-  ),
-);
+  );
+});
+
+function askedDelayMs(error: unknown): number {
+  if (ServerError.is(error)) return Number(error.response.headers.get("Retry-After")) * 1000;
+  return CombinedGraphQLErrors.is(error) ? Number(error.errors[0]?.extensions?.retryAfterMs) : 0;
+}
 
 const retry = new RetryLink({
   attempts(attempt, operation, error) {
-    // A mutation without a key may have been carried out, so it is never sent again.
-    const repeatable = operation.operationType === "query" || Boolean(operation.variables.idempotencyKey);
-    const hopeless = ServerError.is(error) && error.statusCode < 500;
-    return repeatable && !hopeless && attempt < MAX_ATTEMPTS;
+    const hopeless = ServerError.is(error) && error.statusCode < 500 && error.statusCode !== 429;
+    return isRepeatable(operation) && !hopeless && attempt < MAX_ATTEMPTS;
   },
   delay(attempt, _operation, error) {
-    const askedMs = CombinedGraphQLErrors.is(error) ? error.errors[0]?.extensions?.retryAfterMs : 0;
     const backoffMs = FIRST_DELAY_MS * 2 ** (attempt - 1) * (0.5 + Math.random());
-    return Math.max(Number(askedMs ?? 0), backoffMs);
+    return Math.max(askedDelayMs(error) || 0, backoffMs);
   },
 });
 

@@ -1,7 +1,9 @@
-// The checkout form. Its one rule: a form has one idempotency key, however often it is sent.
-import { gql, HttpLink, type TypedDocumentNode } from "@apollo/client";
+// The checkout form. Its one rule: an order has one idempotency key, however often it is sent.
+import { CombinedGraphQLErrors, gql, type TypedDocumentNode } from "@apollo/client";
+import { dollars, itemsInCart, lockCart, showTotal, unlockCart } from "./cart.js";
 import { createClient } from "./client.js";
-import { timelineLink } from "./timeline.js";
+import { demoTransport } from "./demo.js";
+import { isTooOldToRetry, type Order, unconfirmedOrder } from "./unconfirmed.js";
 
 /** Filled in by start.js. */
 declare const GRAPHQL_URL: string;
@@ -12,88 +14,90 @@ const PLACE_ORDER: TypedDocumentNode<{ createOrder: { id: string; totalCents: nu
     createOrder(input: $input, idempotencyKey: $idempotencyKey) { id totalCents }
   }
 `;
-const COUNT_ORDERS: TypedDocumentNode<{ orders: { totalCount: number } }> = gql`
-  query CountOrders($userId: ID!) { orders(userId: $userId) { totalCount } }
-`;
+/** The codes that prove that nothing was ordered. After any other error, the order may exist. */
+const REFUSALS: unknown[] = ["BAD_USER_INPUT", "NOT_FOUND"];
 
-const byId = <Found = HTMLElement>(id: string): Found => document.getElementById(id) as Found;
-const cart = byId<HTMLFieldSetElement>("cart");
-const dropNext = byId<HTMLInputElement>("drop");
-const dollars = (cents: number): string => `$${(cents / 100).toFixed(2)}`;
+// In your own page: createClient(new HttpLink({ uri: GRAPHQL_URL })).
+const client = createClient(demoTransport(GRAPHQL_URL));
+const unconfirmed = unconfirmedOrder(`unconfirmed order of ${USER_ID} at ${GRAPHQL_URL}`);
+const byId = (id: string): HTMLElement => document.getElementById(id) as HTMLElement;
 
-/** Stands in for a bad network: the server gets the request, and its answer is thrown away. */
-async function lossyFetch(url: RequestInfo | URL, init?: RequestInit): Promise<Response> {
-  const drop = dropNext.checked && String(init?.body).includes("PlaceOrder");
-  if (drop) dropNext.checked = false;
-  const response = await fetch(url, init);
-  if (drop) throw new TypeError("The response was dropped.");
-  return response;
+let current: Order;
+
+function show(order: Order, status: string): void {
+  current = order;
+  if (order.sentAt) lockCart(order.items);
+  else unlockCart();
+  byId("key").textContent = order.idempotencyKey;
+  byId("status").textContent = status;
+  // Until this order is confirmed, a new key could order it twice.
+  byId("new-order").hidden = !order.confirmed;
 }
 
-const http = new HttpLink({ uri: GRAPHQL_URL, fetch: lossyFetch });
-const client = createClient(timelineLink(byId("timeline"), byId("attempt")).concat(http));
-
-let idempotencyKey: string;
-
-function openForm(): void {
-  idempotencyKey = crypto.randomUUID();
-  byId("key").textContent = idempotencyKey;
-  byId("status").textContent = "";
-  byId("again").hidden = true;
-  cart.disabled = false;
+function openForm(status = ""): void {
+  show({ idempotencyKey: crypto.randomUUID(), items: [] }, status);
 }
 
-function itemsInCart(): { sku: string; quantity: number; unitPriceCents: number }[] {
-  return [...cart.querySelectorAll("input")].map((input) => ({
-    sku: input.name,
-    quantity: input.valueAsNumber || 0,
-    unitPriceCents: Number(input.dataset.cents),
-  }));
+function dropOrder(order: Order, status: string): void {
+  unconfirmed.remove(order);
+  openForm(status);
 }
 
-function showTotal(): void {
-  const cents = itemsInCart().reduce((sum, item) => sum + item.quantity * item.unitPriceCents, 0);
-  byId("total").textContent = dollars(cents);
-}
-
-async function showOrderCount(): Promise<void> {
-  const variables = { userId: USER_ID };
-  const count = await client
-    .query({
-      query: COUNT_ORDERS,
-      variables,
-      fetchPolicy: "no-cache",
-      context: { queryDeduplication: false },
-    })
-    .then(({ data }) => data?.orders.totalCount)
-    .catch(() => undefined);
-  byId("count").textContent = `${count ?? "?"}`;
-}
-
-async function placeOrder(): Promise<void> {
-  // The key now stands for this cart: the server would refuse it with any other.
-  cart.disabled = true;
-  const variables = { input: { userId: USER_ID, items: itemsInCart() }, idempotencyKey };
-  const { data, error } = await client.mutate({ mutation: PLACE_ORDER, variables, errorPolicy: "all" });
-  const order = data?.createOrder;
-  // A slow answer may belong to a form that the visitor has left.
-  if (variables.idempotencyKey === idempotencyKey) {
-    byId("status").textContent = order
-      ? `Thank you. Order ${order.id} comes to ${dollars(order.totalCents)}.`
-      : `Not confirmed (${error?.message}). It is safe to press “Place order” again.`;
-    // Until this order is confirmed, a new key could order it twice.
-    if (order) byId("again").hidden = false;
+async function send(order: Order, status: string): Promise<void> {
+  if (isTooOldToRetry(order)) {
+    return dropOrder(order, "Your earlier order is too old to send again. Check your orders first.");
   }
-  await showOrderCount();
+  if (!order.confirmed) show(order, status);
+  const variables = { input: { userId: USER_ID, items: order.items }, idempotencyKey: order.idempotencyKey };
+  const { data, error } = await client.mutate({ mutation: PLACE_ORDER, variables, errorPolicy: "all" });
+  // A late answer must not replace a confirmation, or the form that the visitor has moved on to.
+  if (order.confirmed || order !== current) return;
+
+  if (data?.createOrder) {
+    order.confirmed = true;
+    unconfirmed.remove(order);
+    show(order, `Thank you. Order ${data.createOrder.id} comes to ${dollars(data.createOrder.totalCents)}.`);
+  } else if (CombinedGraphQLErrors.is(error) && REFUSALS.includes(error.errors[0]?.extensions?.code)) {
+    dropOrder(order, `Nothing was ordered: ${error.message}`);
+  } else {
+    show(order, "Not confirmed yet. It is safe to press “Place order” again.");
+  }
+}
+
+/** Takes over an order that another tab, or this one before a reload, left unconfirmed. */
+function resumeUnconfirmed(): boolean {
+  const order = unconfirmed.load();
+  if (!order || order.idempotencyKey === current.idempotencyKey) return false;
+  void send(order, "Checking your unconfirmed order…");
+  return true;
+}
+
+function placeOrder(): void {
+  if (resumeUnconfirmed()) return;
+  if (!current.sentAt) {
+    current.items = itemsInCart();
+    if (current.items.length === 0) {
+      show(current, "Your cart is empty.");
+      return;
+    }
+    current.sentAt = Date.now();
+    // Saved before it is sent: the page may be gone by the time the answer comes.
+    unconfirmed.save(current);
+  }
+  void send(current, "Placing your order…");
 }
 
 byId("checkout").addEventListener("submit", (event) => {
   event.preventDefault();
-  void placeOrder();
+  placeOrder();
 });
-byId("again").addEventListener("click", openForm);
-cart.addEventListener("input", showTotal);
+byId("new-order").addEventListener("click", () => {
+  openForm();
+  // This button is now hidden, and would take the keyboard's focus with it.
+  byId("cart").focus({ preventScroll: true });
+});
+byId("cart").addEventListener("input", showTotal);
+addEventListener("storage", resumeUnconfirmed);
 
 openForm();
-showTotal();
-void showOrderCount();
+resumeUnconfirmed();

@@ -1,5 +1,7 @@
 // The two client set-ups in examples/, against the real server and without a browser.
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { gql, HttpLink } from "@apollo/client";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -105,4 +107,18 @@ describe.each([
     redis.thaw();
     expect([await ordering]).toEqual(await orderIds());
   });
+});
+
+// The browser's tests show the same for Apollo Client.
+test("urql retries after an HTTP 429, and after a response that hangs", async () => {
+  let requests = 0;
+  const gateway = createServer((_, response) => {
+    requests++;
+    if (requests === 1) response.writeHead(429).end();
+    if (requests === 3) response.setHeader("content-type", "application/json").end('{"data":{"ok":true}}');
+  });
+  await once(gateway.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void gateway.close());
+  const client = urql(`http://127.0.0.1:${gateway.address().port}/graphql`);
+  expect(await client.query("{ ok }")).toEqual({ ok: true });
 });
