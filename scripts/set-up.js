@@ -1,23 +1,24 @@
 // Runs before `npm start` and `npm test`, so that each works in a fresh clone with nothing but Node.
 // With --stacks it also installs test/stacks, which only the tests and the benchmark need.
+// With --no-build it only installs.
 import { execSync } from "node:child_process";
 import { lstatSync, statSync } from "node:fs";
 
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-const run = (command, cwd) => execSync(command, { cwd, stdio: "inherit" });
 
+/** Runs `npm ci` in the folder if its lockfile is newer than what is installed. */
 function installIfStale(folder) {
   // A linked node_modules belongs to another checkout, and `npm ci` would empty it.
   if (lstatSync(`${folder}/node_modules`, { throwIfNoEntry: false })?.isSymbolicLink()) return;
   if (changedAt(`${folder}/node_modules/.package-lock.json`) < changedAt(`${folder}/package-lock.json`)) {
-    run("npm ci --include=dev --no-audit --no-fund", folder);
+    execSync("npm ci --include=dev --no-audit --no-fund", { cwd: folder, stdio: "inherit" });
   }
 }
 
 try {
   installIfStale(".");
   if (process.argv.includes("--stacks")) installIfStale("test/stacks");
-  run("npm run --silent build");
+  if (!process.argv.includes("--no-build")) execSync("npm run --silent build", { stdio: "inherit" });
 } catch (error) {
   // The failed command has already said why.
   process.exitCode = error.status ?? 1;
