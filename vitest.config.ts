@@ -1,10 +1,19 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { node22Pool } from "./test/support/node-22-pool.js";
+import { install, missing } from "./test/support/programs.js";
+import { SlowestFirst, slowestFiles } from "./test/support/schedule.js";
 
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+
 const ONLY_ON_17 = "test/**/*.graphql-17.test.ts";
+/** The files that need no build and nothing from test/stacks. */
+const QUICK = ["test/library/**/*.test.ts", "test/stores/memory.test.ts", "test/chaos/history.test.ts"];
+
 const common = { setupFiles: "test/support/file-setup.ts", testTimeout: 60_000, hookTimeout: 120_000 };
+// Most files wait more than they compute, so one more runs than there are cores.
+const maxWorkers = availableParallelism() + 1;
 
 const graphql16 = {
   // Without the alias, Vite loads graphql's ESM build beside the CommonJS one that dependencies load.
@@ -32,9 +41,29 @@ const graphql17 = {
   },
 };
 
-export default defineConfig({
+const quick = {
+  resolve: graphql16.resolve,
   test: {
-    globalSetup: "test/support/global-setup.ts",
-    projects: process.argv.includes("graphql-17") ? [graphql17] : [graphql16],
+    ...graphql16.test,
+    name: "quick",
+    include: QUICK,
+    maxWorkers,
+    env: { TEST_WITHOUT_PROGRAMS: "true" },
   },
+};
+
+export default defineConfig(({ mode }) => {
+  if (mode === "quick") return quick;
+  // Here and not in the global set-up, because it decides which projects there are.
+  install("node-22");
+  return {
+    test: {
+      globalSetup: "test/support/global-setup.ts",
+      projects:
+        missing("node-22") || !process.argv.includes("graphql-17") ? [graphql16] : [graphql16, graphql17],
+      maxWorkers,
+      sequence: { sequencer: SlowestFirst },
+      reporters: ["default", slowestFiles],
+    },
+  };
 });

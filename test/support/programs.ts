@@ -87,6 +87,8 @@ function installCommands(program: Program): [string, ...string[]][] {
 }
 
 function find(program: Program): string | undefined {
+  // Set by `npm run test:quick`, so that every suite that needs a program is skipped.
+  if (process.env.TEST_WITHOUT_PROGRAMS) return undefined;
   const { executables, apt, conda } = SOURCES[program];
   const folders = [
     ...(apt ? pathFolders() : []),
