@@ -68,6 +68,11 @@ describe.skipIf(missing("redis"))("Cluster", () => {
     }
   });
 
+  test("a plain client on one of the nodes is told to use a Cluster client", async () => {
+    const store = storeOn(cluster.nodes[0].connect(), { sharded: true });
+    await expect(take(store, keySet(["a"], SHARDS[1]))).rejects.toThrow(/MOVED.*use a Cluster client/);
+  });
+
   test("a waiter on one connection hears from every master", async () => {
     const store = storeOn(cluster.connect());
     for (const shard of SHARDS) {

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Cluster, Redis } from "ioredis";
 import { onTestFinished } from "vitest";
 import type { Warn } from "../../src/dedupe/events.js";
+import type { RedisClient } from "../../src/dedupe/stores/redis/client.js";
 import { type RedisStoreOptions, redisStore } from "../../src/dedupe/stores/redis/redis-store.js";
 import { freeing, type Hold, type KeySet, type Store } from "../../src/dedupe/stores/store.js";
 import type { RedisServer } from "../support/redis.js";
@@ -66,7 +67,7 @@ export function opened(store: Store, warn: Warn = () => {}): Store {
 
 export const newPrefix = (): string => `test-${randomUUID()}`;
 
-export function storeOn(client: Redis | Cluster, options?: RedisStoreOptions, warn?: Warn): Store {
+export function storeOn(client: RedisClient, options?: RedisStoreOptions, warn?: Warn): Store {
   return opened(redisStore(client, { prefix: newPrefix(), timeoutMs: LONG_MS, ...options }), warn);
 }
 

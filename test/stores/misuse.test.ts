@@ -12,7 +12,7 @@ test.each([[undefined], ["redis://127.0.0.1"], [{ evalSha() {}, duplicate() {} }
   "redisStore refuses %j for a client",
   (notClient) => {
     expect(() => redisStore(notClient as never)).toThrow(
-      "redisStore: the client must be an ioredis Redis or Cluster.",
+      "redisStore: the client must be an ioredis Redis or Cluster, or a node-redis client or cluster.",
     );
   },
 );
@@ -24,6 +24,8 @@ test.each([
   [{ timeoutMs: "1000" }, "timeoutMs must be a whole number from 1 to 2147483647."],
   [{ minReplicas: -1 }, "minReplicas must be a whole number from 0 to 2147483647."],
   [{ timeout: 1000 }, 'unknown option "timeout". Did you mean "timeoutMs"?'],
+  [{ sharded: "true" }, "sharded must be true or false."],
+  [{ sharded: true, minReplicas: 1 }, "minReplicas cannot be honoured on Cluster or with sharded"],
   ["app", "the options must be an object."],
   [null, "the options must be an object."],
 ])("redisStore refuses the options %j", (options, message) => {

@@ -113,6 +113,17 @@ describe.skipIf(missing("redis"))("minReplicas", () => {
     expect(await statesOf(store, ["a"])).toEqual(["running"]);
   });
 
+  test("follows the client's select(), before the first call and after it", async () => {
+    const { master, replica } = await replicated();
+    const client = master.connect();
+    const store = storeOn(client, { prefix: "dedupe", minReplicas: 1 });
+    for (const db of [2, 5, 0]) {
+      await client.select(db);
+      await take(store, ["a"]);
+      expect(await replica.connect({ db }).exists("dedupe:v1:a")).toBe(1);
+    }
+  });
+
   test("does not take another master's replicas for its own", async () => {
     const { master } = await replicated();
     const former = await owned(startRedis());

@@ -8,6 +8,7 @@ import {
   type RedisServer,
   type RedisSetup,
   startMany,
+  startRedis,
   stopAll,
 } from "./redis.js";
 import { until } from "./until.js";
@@ -98,6 +99,14 @@ export async function startCluster(setup: ClusterSetup = {}): Promise<RedisClust
   return cluster;
 }
 
+/** One address with slots behind it, as hosted Redis has: a cluster-enabled server that holds them all. */
+export async function startSlottedRedis(setup: RedisSetup = {}): Promise<RedisServer> {
+  const server = await startRedis(setup, ["cluster-enabled yes"]);
+  await server.call("CLUSTER", "ADDSLOTS", ...Array(SLOTS).keys());
+  await until(async () => (await server.call("CLUSTER", "INFO")).includes("cluster_state:ok"));
+  return server;
+}
+
 async function form(nodes: RedisServer[]): Promise<void> {
   for (const [index, node] of nodes.entries()) {
     await node.call("CLUSTER", "SET-CONFIG-EPOCH", index + 1);
@@ -132,7 +141,10 @@ async function beginMigration(slot: number, source: RedisServer, masters: RedisS
 
   async function moveKeys(count = ALL_KEYS): Promise<void> {
     const keys = await source.call<string[]>("CLUSTER", "GETKEYSINSLOT", slot, count);
-    if (keys.length > 0) await source.call("MIGRATE", LOOPBACK, target.port, "", 0, 10_000, "KEYS", ...keys);
+    const { username = "default", password } = target.access;
+    const login = password ? ["AUTH2", username, password] : [];
+    if (keys.length > 0)
+      await source.call("MIGRATE", LOOPBACK, target.port, "", 0, 10_000, ...login, "KEYS", ...keys);
   }
   async function finish(): Promise<void> {
     await moveKeys();

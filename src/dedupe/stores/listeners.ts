@@ -1,4 +1,4 @@
-/** Who is watching which key. */
+/** The listeners of each watched key. */
 export class Listeners {
   readonly #byKey = new Map<string, Set<() => void>>();
 
@@ -14,7 +14,7 @@ export class Listeners {
   }
 
   /** Tells one listener, unless it has stopped watching. */
-  greet(key: string, listener: () => void): void {
+  notifyOne(key: string, listener: () => void): void {
     if (this.#byKey.get(key)?.has(listener)) listener();
   }
 

@@ -103,7 +103,7 @@ class MemoryStore implements Store {
 
   watch(_keys: KeySet, digest: string, listener: () => void): () => void {
     this.#listeners.add(digest, listener);
-    queueMicrotask(() => this.#listeners.greet(digest, listener));
+    queueMicrotask(() => this.#listeners.notifyOne(digest, listener));
     return () => this.#listeners.remove(digest, listener);
   }
 

@@ -1,50 +1,65 @@
 import type { Warn } from "../../events.js";
-import { type Client, isCluster } from "./link.js";
+import type { Connection } from "./connection.js";
+import { SLOTS_ADVICE } from "./link.js";
+
+/** What the store was told about its Redis. */
+export interface Expectations {
+  readonly minReplicas: number;
+  readonly sharded: boolean;
+}
 
 function valueIn(info: string, name: string): string | undefined {
   return info.match(new RegExp(`^${name}:(\\S+)`, "m"))?.[1];
 }
 
-/** Uses INFO, since hosted services often disable CONFIG. */
-async function audit(client: Client, minReplicas: number, warn: Warn): Promise<void> {
-  for (const master of isCluster(client) ? client.nodes("master") : [client]) {
-    const info = await master.info();
-    const policy = valueIn(info, "maxmemory_policy") ?? "noeviction";
-    if (policy !== "noeviction") {
-      warn(
-        "REDIS_MAY_EVICT",
-        `Redis has maxmemory-policy ${policy}, so it may evict a live lock and let a duplicate through. Set it to noeviction.`,
-      );
-    }
-    const replicas = Number(valueIn(info, "connected_slaves"));
-    if (replicas < minReplicas) {
-      warn(
-        "REDIS_TOO_FEW_REPLICAS",
-        `minReplicas is ${minReplicas}, but Redis has ${replicas} connected. No lock is granted until it has enough.`,
-      );
-    }
+/** Reads one master's INFO, since hosted services often disable CONFIG. */
+function audit(info: string, { minReplicas, sharded }: Expectations, warn: Warn): void {
+  const policy = valueIn(info, "maxmemory_policy") ?? "noeviction";
+  if (policy !== "noeviction") {
+    warn(
+      "REDIS_MAY_EVICT",
+      `Redis has maxmemory-policy ${policy}, so it may evict a live lock and let a duplicate through. Set it to noeviction.`,
+    );
   }
+  const replicas = Number(valueIn(info, "connected_slaves"));
+  if (replicas < minReplicas) {
+    warn(
+      "REDIS_TOO_FEW_REPLICAS",
+      `minReplicas is ${minReplicas}, but Redis has ${replicas} connected. No lock is granted until it has enough.`,
+    );
+  }
+  if (!sharded && valueIn(info, "cluster_enabled") === "1") warn("REDIS_HAS_SLOTS", SLOTS_ADVICE);
 }
 
 /**
- * Warns of a set-up that weakens the locks, at each connection, since a failover brings another
- * server. Each warning is given once. The returned function stops it.
+ * Warns of a set-up that weakens the locks. It looks each time that the client connects, since a
+ * failover brings another server. The returned function stops it.
  */
-export function auditOnConnect(client: Client, minReplicas: number, warn: Warn): () => void {
-  if (!isCluster(client) && client.options.sentinels && !client.options.failoverDetector) {
+export function auditOnConnect(connection: Connection, expected: Expectations, warn: Warn): () => void {
+  if (connection.slowFailover) {
     warn(
       "REDIS_SLOW_FAILOVER",
       "This Sentinel client stays on the old master for seconds after a failover. Create it with failoverDetector: true.",
     );
   }
-  const given = new Set<string>();
-  const warnOnce: Warn = (code, message) => {
-    if (!given.has(message)) warn(code, message);
-    given.add(message);
+  const auditMasters = (): void => {
+    for (const askInfo of connection.masters()) {
+      askInfo()
+        .then((info) => audit(info, expected, warn))
+        // An ACL may forbid INFO, and the locks work without it.
+        .catch(() => {});
+    }
   };
-  // An ACL may forbid INFO, and the locks work without it.
-  const onReady = (): void => void audit(client, minReplicas, warnOnce).catch(() => {});
-  if (client.status === "ready") onReady();
-  client.on("ready", onReady);
-  return () => client.off("ready", onReady);
+  if (connection.isReady()) auditMasters();
+  return connection.on("ready", auditMasters);
+}
+
+/** Passes on each distinct warning once, however often the client reconnects or a call fails. */
+export function withoutRepeats(warn: Warn): Warn {
+  const given = new Set<string>();
+  return (code, message) => {
+    if (given.has(message)) return;
+    given.add(message);
+    warn(code, message);
+  };
 }

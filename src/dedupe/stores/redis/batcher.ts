@@ -166,7 +166,7 @@ export class Batcher {
         },
         (error: Error) => {
           clearTimeout(timer);
-          if (error.name === "ReplyError") breaker.answered();
+          if (this.#link.isReplyError(error)) breaker.answered();
           // ioredis's own error carries the command, stored results included, and would take them into a log.
           reject(new Error(error.message));
         },

@@ -1,5 +1,5 @@
 import type { Warn } from "../../events.js";
-import { checkOptions, hasMethods, integer } from "../../options.js";
+import { checkOptions, integer } from "../../options.js";
 import {
   type Acquisition,
   freeing,
@@ -11,9 +11,12 @@ import {
   type Store,
   type TimedRecord,
 } from "../store.js";
-import { auditOnConnect } from "./audit.js";
+import { auditOnConnect, withoutRepeats } from "./audit.js";
 import { Batcher } from "./batcher.js";
-import { type Client, linkTo } from "./link.js";
+import { connectionTo, type RedisClient } from "./client.js";
+import type { Connection, SideConnection } from "./connection.js";
+import { linkTo } from "./link.js";
+import { OnDemand } from "./on-demand.js";
 import {
   decodeAcquisition,
   decodeHeld,
@@ -25,15 +28,7 @@ import {
   settleOperation,
 } from "./operations.js";
 import { replicatedLink } from "./replication.js";
-import { SideConnection } from "./side-connection.js";
 import { Subscriber } from "./subscriber.js";
-
-/** An ioredis `Redis` or `Cluster`, told by its shape so that it may come from your own copy of ioredis. */
-export interface RedisClient {
-  readonly isCluster: boolean;
-  evalsha(...args: never[]): unknown;
-  duplicate(...args: never[]): unknown;
-}
 
 export interface RedisStoreOptions {
   /** Starts the name of every key. No braces. Default "dedupe". */
@@ -48,43 +43,49 @@ export interface RedisStoreOptions {
 
 class RedisStore implements Store {
   readonly outlivesProcess = true;
-  readonly #client: Client;
+  readonly #connection: Connection;
   readonly #prefix: string;
   readonly #minReplicas: number;
   readonly #sharded: boolean;
   readonly #batcher: Batcher;
   readonly #subscriber: Subscriber;
-  readonly #replicated: SideConnection<Batcher>;
-  #users = 0;
+  readonly #replicated: OnDemand<{ side: SideConnection; batcher: Batcher }>;
+  /** One for each `open` that has not ended. */
+  readonly #warners = new Set<Warn>();
 
-  constructor(
-    client: Client,
-    { prefix = "dedupe", timeoutMs = 1000, minReplicas = 0, sharded = false }: RedisStoreOptions,
-  ) {
-    this.#client = client;
+  constructor(connection: Connection, options: RedisStoreOptions) {
+    const { prefix = "dedupe", timeoutMs = 1000, minReplicas = 0 } = options;
+    const sharded = options.sharded || connection.isCluster;
+    const onWrongSlots = (advice: string): void => {
+      for (const warn of this.#warners) warn("REDIS_HAS_SLOTS", advice);
+    };
+    this.#connection = connection;
     this.#prefix = `${prefix}:v1:`;
     this.#minReplicas = minReplicas;
-    this.#sharded = sharded || client.isCluster;
-    this.#batcher = new Batcher(linkTo(client, sharded), timeoutMs);
-    this.#subscriber = new Subscriber(client);
-    // WAIT gets half of the deadline, so that too few replicas are told from a silent master.
-    this.#replicated = new SideConnection(
-      client,
-      (side) => new Batcher(replicatedLink(side, minReplicas, Math.ceil(timeoutMs / 2)), timeoutMs),
-    );
+    this.#sharded = sharded;
+    this.#batcher = new Batcher(linkTo(connection, { sharded, onWrongSlots }), timeoutMs);
+    this.#subscriber = new Subscriber(connection);
+    this.#replicated = new OnDemand(() => {
+      const side = connection.openSide();
+      // WAIT gets half of the deadline, so that a lack of replicas is not reported as a silent master.
+      const link = replicatedLink(connection, side, { minReplicas, waitMs: Math.ceil(timeoutMs / 2) });
+      return { side, batcher: new Batcher(link, timeoutMs) };
+    });
   }
 
   open(warn: Warn): () => void {
-    const stopAuditing = auditOnConnect(this.#client, this.#minReplicas, warn);
-    // Our own connections must not keep a process alive whose owner has closed the client.
-    const closeOwn = (): void => this.#closeOwnConnections();
-    const reconnected = (): void => this.#batcher.reset();
-    this.#client.on("end", closeOwn).on("ready", reconnected);
-    this.#users++;
+    const warnOnce = withoutRepeats(warn);
+    const stops = [
+      auditOnConnect(this.#connection, { minReplicas: this.#minReplicas, sharded: this.#sharded }, warnOnce),
+      // Our own connections must not keep a process alive whose owner has closed the client.
+      this.#connection.on("end", () => this.#closeOwnConnections()),
+      this.#connection.on("ready", () => this.#batcher.reset()),
+    ];
+    this.#warners.add(warnOnce);
     return () => {
-      stopAuditing();
-      this.#client.off("end", closeOwn).off("ready", reconnected);
-      if (--this.#users === 0) closeOwn();
+      for (const stop of stops) stop();
+      this.#warners.delete(warnOnce);
+      if (this.#warners.size === 0) this.#closeOwnConnections();
     };
   }
 
@@ -137,7 +138,7 @@ class RedisStore implements Store {
   }
 
   async #confirmOnReplicas(keys: readonly string[], hold: Hold): Promise<void> {
-    const held = decodeHeld(await this.#replicated.get().run(leaseOperation("renew", keys, hold)));
+    const held = decodeHeld(await this.#replicated.get().batcher.run(leaseOperation("renew", keys, hold)));
     if (!held) throw new Error("The lock was gone before replicas confirmed it.");
   }
 
@@ -148,11 +149,9 @@ class RedisStore implements Store {
   }
 }
 
-/** A store on your own ioredis client, which stays yours to close. */
+/** A store on your own ioredis or node-redis client, which stays yours to close. */
 export function redisStore(client: RedisClient, options: RedisStoreOptions = {}): Store {
-  if (!hasMethods(client, "evalsha", "duplicate")) {
-    throw new TypeError("redisStore: the client must be an ioredis Redis or Cluster.");
-  }
+  const connection = connectionTo(client);
   if (typeof options !== "object" || options === null) {
     throw new TypeError("redisStore: the options must be an object.");
   }
@@ -165,10 +164,10 @@ export function redisStore(client: RedisClient, options: RedisStoreOptions = {})
     minReplicas: integer(0),
     sharded: ["true or false", (value) => typeof value === "boolean"],
   });
-  if ((client.isCluster || options.sharded) && options.minReplicas) {
+  if ((connection.isCluster || options.sharded) && options.minReplicas) {
     throw new TypeError(
       "redisStore: minReplicas cannot be honoured on Cluster or with sharded, where WAIT goes to any node. Use the ledger.",
     );
   }
-  return new RedisStore(client as Client, options);
+  return new RedisStore(connection, options);
 }

@@ -1,6 +1,13 @@
-import { type Client, type Link, linkTo } from "./link.js";
+import type { Connection, SideConnection } from "./connection.js";
+import type { Link } from "./link.js";
 import type { Reply } from "./operations.js";
 import { SCRIPT } from "./script.js";
+
+export interface ReplicationOptions {
+  readonly minReplicas: number;
+  /** How long WAIT may block. */
+  readonly waitMs: number;
+}
 
 /**
  * A link whose calls succeed only once enough replicas have their writes.
@@ -10,19 +17,40 @@ import { SCRIPT } from "./script.js";
  * the lock. So the store confirms a lock by renewing it here: the renewal proves that this master
  * has the lock, and the WAIT behind it that the replicas do.
  */
-export function replicatedLink(side: Client, minReplicas: number, timeoutMs: number): Link {
+export function replicatedLink(
+  main: Connection,
+  side: SideConnection,
+  { minReplicas, waitMs }: ReplicationOptions,
+): Link {
+  async function runAndWait(keys: readonly string[], args: readonly string[]): Promise<Reply[]> {
+    // EVAL, because a retry after NOSCRIPT would land behind the WAIT.
+    const [replies, replicas] = await Promise.all([
+      side.evaluate("eval", SCRIPT, keys, JSON.stringify(args)),
+      side.wait(minReplicas, waitMs),
+    ]);
+    if (Number(replicas) < minReplicas) {
+      throw new Error(`Only ${replicas} of the ${minReplicas} required Redis replicas confirmed the lock.`);
+    }
+    return replies as Reply[];
+  }
+
   return {
-    ...linkTo(side),
-    run: async (keys, args) => {
-      // EVAL, because a retry after NOSCRIPT would land behind the WAIT.
-      const [replies, replicas] = await Promise.all([
-        side.eval(SCRIPT, keys.length, ...keys, JSON.stringify(args)),
-        side.wait(minReplicas, timeoutMs),
-      ]);
-      if (Number(replicas) < minReplicas) {
-        throw new Error(`Only ${replicas} of the ${minReplicas} required Redis replicas confirmed the lock.`);
-      }
-      return replies as Reply[];
+    async run(keys, args) {
+      const replies = await runAndWait(keys, args);
+      if (!replies.some((reply) => Number(reply) === 0)) return replies;
+      // A lock was not found. The user may have moved their client with select(), so follow it and look again.
+      return main
+        .database()
+        .then((database) => side.select(database))
+        .then(
+          () => runAndWait(keys, args),
+          () => replies,
+        );
     },
+    slotOf: () => 0,
+    serverOf: () => "",
+    suspect: side.suspect,
+    ended: side.ended,
+    isReplyError: main.isReplyError,
   };
 }

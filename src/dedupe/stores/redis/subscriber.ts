@@ -1,34 +1,34 @@
 import { Listeners } from "../listeners.js";
-import type { Client } from "./link.js";
-import { SideConnection } from "./side-connection.js";
+import type { Connection, SideConnection } from "./connection.js";
+import { OnDemand } from "./on-demand.js";
 
-/** Hears the script's notices, on a connection of its own that opens when the first call waits. */
+/** Hears what the script publishes when a holder ends, on a connection that opens when the first call waits. */
 export class Subscriber {
   readonly #keyPrefix: string;
   readonly #listeners = new Listeners();
-  readonly #side: SideConnection<Client>;
+  readonly #connection: OnDemand<{ side: SideConnection }>;
 
-  constructor(client: Client) {
-    this.#keyPrefix = client.options.keyPrefix ?? "";
-    this.#side = new SideConnection(client, (connection) =>
-      connection.on("message", (channel: string) => this.#listeners.notify(channel)),
-    );
+  constructor(main: Connection) {
+    this.#keyPrefix = main.keyPrefix;
+    this.#connection = new OnDemand(() => ({
+      side: main.openSide((channel) => this.#listeners.notify(channel)),
+    }));
   }
 
   watch(key: string, listener: () => void): () => void {
-    // The script publishes on the key's full name, and ioredis adds no prefix to a channel.
+    // The script publishes on the key's full name, which includes the client's prefix.
     const channel = this.#keyPrefix + key;
-    const connection = this.#side.get();
-    const greet = (): void => this.#listeners.greet(channel, listener);
+    const { side } = this.#connection.get();
+    const started = (): void => this.#listeners.notifyOne(channel, listener);
     this.#listeners.add(channel, listener);
     // Waiters poll as well, so a refused or lost subscription only slows them down.
-    connection.subscribe(channel).then(greet, greet);
+    side.subscribe(channel).then(started, started);
     return () => {
-      if (this.#listeners.remove(channel, listener)) connection.unsubscribe(channel).catch(() => {});
+      if (this.#listeners.remove(channel, listener)) side.unsubscribe(channel).catch(() => {});
     };
   }
 
   close(): void {
-    this.#side.close();
+    this.#connection.close();
   }
 }
