@@ -1,32 +1,32 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { assertSchema } from "graphql";
 import type { Warn } from "./events.js";
 import { Guard } from "./guard/guard.js";
 import { BOOK } from "./ledger/ledger.js";
 import { startSweeping } from "./ledger/sweeper.js";
 import { Registry } from "./registry/registry.js";
-import { guardFields, readRules } from "./schema/apply.js";
 import { typeDefs } from "./schema/directive.js";
+import { assertSupportedGraphql } from "./schema/graphql-version.js";
+import { Protector } from "./schema/protector.js";
 import { settingsFrom } from "./settings.js";
 import type { Dedupe, DedupeOptions } from "./types.js";
 
 /** Makes the `@dedupe` directive for one store. Throws if an option is unknown or bad. */
 export function createDedupe<Context = unknown>(options: DedupeOptions<Context>): Dedupe {
+  assertSupportedGraphql();
   const settings = settingsFrom(options as DedupeOptions);
   const warn: Warn = (code, message) => settings.emit({ type: "warning", code, message });
   const guard = new Guard(settings);
   const registry = new Registry(settings);
+  const protector = new Protector({ settings, guard, registry });
   const leaveStore = settings.store.open(warn);
   const stopSweeping = settings.ledger && startSweeping(settings.ledger[BOOK], warn);
   let closing: Promise<void> | undefined;
 
   return {
     typeDefs,
-    apply(schema) {
-      const rules = readRules(assertSchema(schema), settings);
-      registry.add(rules);
-      return guardFields(schema, rules, settings, (rule, resolve) => guard.wrap(rule, resolve));
-    },
+    apply: (schema, applyOptions) => protector.apply(schema, applyOptions),
+    check: (schema) => protector.check(schema),
+    middleware: protector.middleware.bind(protector) as Dedupe["middleware"],
     inspect: (field, args, owner) => registry.inspect(field, args, owner),
     remember: (field, args, owner) => registry.remember(field, args, owner),
     forget: (field, args, owner) => registry.forget(field, args, owner),

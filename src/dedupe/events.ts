@@ -53,6 +53,8 @@ export interface Warning {
     | "ERRORS_AS_DATA"
     | "GROUP_SHARES_NO_KEY"
     | "PERMANENT_IN_MEMORY"
+    | "RESOLVER_CHANGED"
+    | "UPLOAD_IN_KEY"
     | "RESULT_NOT_STORED"
     | "HOOK_FAILED"
     | "MEMORY_STORE_NEARLY_FULL"

@@ -76,11 +76,26 @@ type KeyCommand = (
   owner?: KeyOwner,
 ) => Promise<KeyStatus[]>;
 
+export interface ApplyOptions {
+  /** Leaves the directive's definition and its enums out of the returned schema. */
+  hideDefinition?: boolean | undefined;
+}
+
 export interface Dedupe {
   /** The directive's definition, as SDL. */
   readonly typeDefs: string;
   /** Returns a copy of the schema whose `@dedupe` fields are guarded. Throws every mistake at once. */
-  apply(schema: GraphQLSchema): GraphQLSchema;
+  apply(schema: GraphQLSchema, options?: ApplyOptions): GraphQLSchema;
+  /** The start-up checks of `apply`, for use with `middleware`. Wraps nothing. */
+  check(schema: GraphQLSchema): void;
+  /** The guard as a function, in place of `apply`. Calls `resolve` directly for a field without `@dedupe`. */
+  readonly middleware: <Source, Args, Context, Result>(
+    resolve: (source: Source, args: Args, context: Context, info: GraphQLResolveInfo) => Result,
+    source: Source,
+    args: Args,
+    context: Context,
+    info: GraphQLResolveInfo,
+  ) => Result | Promise<Awaited<Result>>;
   /** The state of each key that a call with these arguments would take. */
   readonly inspect: KeyCommand;
   /** Keeps those of the keys that are free, as a success would, and returns the state of each. */

@@ -27,6 +27,7 @@ const SIGN_UP_RULE = {
     group: null,
     onOutage: "REJECT",
     message: "Déjà pris",
+    ignore: null,
   },
   rule: expect.stringMatching(/^Deduplicated: calls with the same `email`/),
 };

@@ -31,7 +31,11 @@ describe("mistakes stop start-up", () => {
     ["ttlMs: -1", "ttlMs is -1, but a time cannot be negative"],
     ["waitMs: -1", "waitMs is -1"],
     ['ttlMs: "10s"', "ttlMs: Invalid value"],
-    ["ttlMs: 99999999999", "ttlMs: Invalid value"],
+    [
+      "ttlMs: 2592000000",
+      /ttlMs is 2592000000, but its ceiling is 2147483647 \(24.8 days\).*permanent: true/,
+    ],
+    ["waitMs: 2147483648", "waitMs is 2147483648, but its ceiling is 2147483647"],
     ["match: loose", 'Did you mean the enum value "LOOSE"?'],
     ["permanent: true, ttlMs: 5", "contradict each other"],
     ["onDuplicate: REPLAY, ttlMs: 0", "keeps no result to replay"],

@@ -11,7 +11,7 @@ export interface Style {
 
 export const EXACT: Style = { loose: false, nullIsAbsent: false };
 
-/** Also what stops a cyclic value. */
+/** The deepest nesting that is encoded. A cyclic value is refused by this limit too. */
 const MAX_DEPTH = 128;
 
 /** Thrown for a value that could share its encoding with a different one. The message names its kind. */
@@ -27,7 +27,7 @@ function encodeMembers(object: Record<string, unknown>, style: Style, depth: num
   return `{${text}}`;
 }
 
-/** What custom scalars parse into. */
+/** Encodes the class instances that custom scalars commonly parse into. */
 function encodeInstance(value: object, style: Style, depth: number): string {
   const unordered = (items: Iterable<unknown>): string =>
     Array.from(items, (item) => encode(item, style, depth))

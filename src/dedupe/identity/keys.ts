@@ -1,7 +1,8 @@
 import { createHmac, hash } from "node:crypto";
 import { badInput } from "../rejections.js";
+import type { Entry } from "../schema/entries.js";
 import { type Path, valueAt } from "../schema/paths.js";
-import type { Entry, Rule } from "../schema/rules.js";
+import type { Rule } from "../schema/rules.js";
 import type { KeySet } from "../stores/store.js";
 import type { KeyStatus } from "../types.js";
 import { EXACT, encode, type Style, Unencodable } from "./encoding.js";
@@ -21,7 +22,7 @@ export interface KeyOptions {
 }
 
 const MAX_KEYS = 1000;
-/** A longer value enters its key as a digest, or each element of a list would hash it again. */
+/** A longer value is hashed once and enters its key as a digest, so that a list does not rehash it for each element. */
 const MAX_INLINE_LENGTH = 256;
 const SHARD_LENGTH = 6;
 
@@ -73,12 +74,14 @@ export class KeyMaker {
 
     const prefix = this.#prefix(request);
     if (entries.length === 0) keys.push({ kind: "field", digest: this.#digest(prefix) });
-    let room = MAX_KEYS;
+    // A key can come twice: from equal elements of a list, or from two paths with one name.
+    const taken = new Set<string>();
     for (const entry of entries) {
-      const texts = this.#entryTexts(entry, request, room);
-      room -= texts.length;
-      for (const text of texts)
+      for (const text of this.#entryTexts(entry, request, MAX_KEYS - taken.size)) {
+        if (taken.has(text)) continue;
+        taken.add(text);
         keys.push({ kind: "listed", digest: this.#digest(prefix + text), label: entry.label });
+      }
     }
     return keys;
   }
@@ -96,6 +99,7 @@ export class KeyMaker {
     return { digests, shard: () => (shard ??= this.#shardDigest(request, digests).slice(0, SHARD_LENGTH)) };
   }
 
+  /** The source of the Cluster tag: equal for any two calls that have a key in common. */
   #shardDigest(request: Request, [only = ""]: readonly string[]): string {
     if (!this.#rule.entries) return only;
     const values = this.#rule.shared.map((path) => this.#part(path, valueAt(request.args, path.steps)));
@@ -121,7 +125,7 @@ export class KeyMaker {
     return ` ${path.name}=${text.length > MAX_INLINE_LENGTH ? `#${this.#digest(text)}` : text}`;
   }
 
-  /** The text of each key that an entry yields: at most one, or one for each distinct element of its list. */
+  /** The text of each key that an entry yields: at most one, or one for each element of its list. */
   #entryTexts({ paths }: Entry, { args }: Request, room: number): string[] {
     const list = paths.find(({ inElement }) => inElement);
     const elements = list ? ((valueAt(args, list.steps) ?? []) as readonly unknown[]) : [undefined];
@@ -143,6 +147,6 @@ export class KeyMaker {
       }
       if (!allNull) texts.push(text);
     }
-    return list ? [...new Set(texts)] : texts;
+    return texts;
   }
 }

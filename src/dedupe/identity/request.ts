@@ -48,10 +48,13 @@ export function sentKeyOf(rule: Rule, args: Arguments, elsewhere: () => unknown)
   return key == null ? undefined : checkedKey(key, "The idempotency key");
 }
 
-/** By execution: executors make one `variableValues` object for each, while contexts may be shared. */
+/**
+ * The first call to each field that used the request's idempotency key. `variableValues` stands for
+ * the operation: executors make a new one for each, whereas operations may share a context.
+ */
 const firstUses = new WeakMap<object, Map<Rule, GraphQLResolveInfo["path"]>>();
 
-/** One header cannot name two calls: the second would be answered with the first one's result. */
+/** Refuses a second call to the field under one header key, which would get the first call's result. */
 export function assertOnlyUseInOperation(rule: Rule, info: GraphQLResolveInfo): void {
   const uses = firstUses.get(info.variableValues) ?? new Map<Rule, GraphQLResolveInfo["path"]>();
   if ((uses.get(rule) ?? info.path) !== info.path) {
@@ -62,17 +65,32 @@ export function assertOnlyUseInOperation(rule: Rule, info: GraphQLResolveInfo): 
   firstUses.set(info.variableValues, uses.set(rule, info.path));
 }
 
-function without(value: unknown, [step, ...rest]: readonly string[]): unknown {
-  if (step === undefined) return undefined;
-  if (value == null) return value;
-  return { ...value, [step]: without(valueAt(value, [step]), rest) };
+/** A copy of `value` in which `change` has replaced what lies at `steps`; `value` itself if nothing does. */
+function changedAt(value: unknown, steps: readonly string[], change: (found: unknown) => unknown): unknown {
+  const [step, ...rest] = steps;
+  if (step === undefined) return change(value);
+  const member = valueAt(value, [step]);
+  return member === undefined ? value : { ...(value as object), [step]: changedAt(member, rest, change) };
 }
 
-/** The arguments that make a request the same request: all but those that name the attempt. */
+/** The encoding skips an undefined member, so this is as good as deleting it. */
+function without(value: unknown, steps: readonly string[]): unknown {
+  return changedAt(value, steps, () => undefined);
+}
+
+/** The arguments that make a request the same request: all but the ignored ones and those that name the attempt. */
 export function significantArguments(rule: Rule, args: Arguments): Arguments {
   let rest: unknown = args;
-  for (const steps of [rule.idempotencyKey?.steps, rule.clientMutationId]) {
-    if (steps && valueAt(rest, steps) !== undefined) rest = without(rest, steps);
+  if (rule.idempotencyKey) rest = without(rest, rule.idempotencyKey.steps);
+  if (rule.clientMutationId) rest = without(rest, rule.clientMutationId);
+  for (const { steps, inElement } of rule.ignored) {
+    rest = inElement
+      ? changedAt(
+          rest,
+          steps,
+          (list) => (list as unknown[] | null)?.map((item) => without(item, inElement)) ?? null,
+        )
+      : without(rest, steps);
   }
   return rest as Arguments;
 }

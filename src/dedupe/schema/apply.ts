@@ -1,105 +1,77 @@
-import { MapperKind, mapSchema } from "@graphql-tools/utils";
+import { defaultFieldResolver, type GraphQLSchema } from "graphql";
+import { copySchema, type FieldChange } from "./copy-schema.js";
+import { type Field, usesOn } from "./declaration.js";
 import {
-  defaultFieldResolver,
-  type GraphQLFieldResolver,
-  type GraphQLSchema,
-  getNamedType,
-  isInterfaceType,
-  isObjectType,
-  isUnionType,
-} from "graphql";
-import type { Warning } from "../events.js";
-import type { Settings } from "../settings.js";
-import { declarationOf, usesOn } from "./declaration.js";
-import { groupWarning, linkRules } from "./groups.js";
-import { Mistakes } from "./mistakes.js";
-import { misplacement } from "./placement.js";
-import { type Rule, ruleOf } from "./rules.js";
+  enteredGuard,
+  insideGuard,
+  isGuard,
+  markAsGuard,
+  markOf,
+  type Resolver,
+  wasGuarded,
+  withMark,
+} from "./marks.js";
+import type { Rule } from "./rules.js";
 import { ruleInWords } from "./wording.js";
 
-export type Resolver = GraphQLFieldResolver<unknown, unknown, Record<string, unknown>>;
+export type { Resolver } from "./marks.js";
+export { readRules } from "./read-rules.js";
 
-/** Marks a guarded field. Unlike a mark on the resolver, it outlives other wrappers. */
-const GUARDED = "graphqlDedupeGuarded";
+/** Puts the guard around a resolver. */
+type Wrap = (rule: Rule, resolve: Resolver) => Resolver;
 
-function whyCallerIsNeeded(rule: Rule): string {
-  if (!rule.perCaller) return "it can replay results";
-  return rule.entries ? "its scope is CALLER" : "without keys its scope is CALLER";
+/**
+ * For a field with no resolver, reads the parent value as GraphQL does by default. An executor's own
+ * `fieldResolver` is never called for a field that has a resolver, as every guarded field does.
+ * Returning null in its place would count as a success and keep the keys, so that case throws.
+ */
+const resolveFromParent: Resolver = (source, args, context, info) => {
+  const result = defaultFieldResolver(source, args, context, info);
+  const parent: Record<string, unknown> = Object(source);
+  // A Proxy may serve a function without admitting that it has the property.
+  if (result !== undefined || info.fieldName in parent || parent[info.fieldName] !== undefined) return result;
+  throw new Error(
+    `${info.parentType.name}.${info.fieldName} has @dedupe but no resolver, and its parent value has no "${info.fieldName}". ` +
+      "An executor's fieldResolver cannot serve a field that dedupe.apply has guarded: give the field a resolver before apply, or call dedupe.middleware in the fieldResolver.",
+  );
+};
+
+/**
+ * Whether `apply` has to wrap this field. A field that was guarded before it had a resolver, and has
+ * been given one since, has lost its guard. If a real resolver was guarded and the field now has
+ * another, that may be an authorisation wrapper, which a second guard would let replays skip. Such a
+ * field is left alone, with the warning RESOLVER_CHANGED.
+ */
+export function needsGuard(field: Field): boolean {
+  return !wasGuarded(field) || (markOf(field)?.hadResolver === false && !isGuard(field.resolve));
 }
 
-/** The rules of all fields that carry the directive. Throws all their mistakes in one error. */
-export function readRules(schema: GraphQLSchema, settings: Settings): Rule[] {
-  const mistakes = new Mistakes();
-  const rules: Rule[] = [];
-  for (const type of Object.values(schema.getTypeMap())) {
-    if (!isObjectType(type) && !isInterfaceType(type)) continue;
-    const fields = Object.values(type.getFields()).filter((field) => usesOn(field).length > 0);
-    const misplaced = fields.length > 0 && misplacement(schema, type);
-    for (const field of fields) {
-      const name = `${type.name}.${field.name}`;
-      const complain = mistakes.about(name);
-      const [written = {}, ...repeats] = usesOn(field);
-      if (misplaced) complain(misplaced);
-      if (repeats.length > 0) complain("@dedupe is given more than once. List all keys in one directive.");
-      const rule = ruleOf(name, field, declarationOf(written, complain), complain);
-      if (rule.needsCaller && !settings.caller) {
-        complain(
-          `${whyCallerIsNeeded(rule)}, so createDedupe needs the caller option. To treat all callers as one, return a constant.`,
-        );
-      }
-      rules.push(rule);
-    }
-  }
-  const linked = linkRules(rules, mistakes);
-  mistakes.throwIfAny();
-  return linked;
+function guardedResolver(rule: Rule, wrap: Wrap): Resolver {
+  const { field, definition } = rule;
+  const resolve: Resolver = definition.resolve ?? resolveFromParent;
+  const guard: Resolver = (source, args, context, info) => {
+    const entered = enteredGuard(info, field);
+    return (entered && entered.guard !== guard ? resolve : guarded)(source, args, context, info);
+  };
+  // On a second `apply` the first guard may still be inside `resolve`, and must let the call through.
+  const guarded = wrap(rule, wasGuarded(definition) ? insideGuard({ field, guard }, resolve) : resolve);
+  return markAsGuard(guard);
 }
 
-function reportsErrorsAsData({ definition }: Rule): boolean {
-  const type = getNamedType(definition.type);
-  if (!isObjectType(type) && !isInterfaceType(type)) return isUnionType(type);
-  return "errors" in type.getFields() || "userErrors" in type.getFields();
+function changeFor(rule: Rule, wrap: Wrap): FieldChange {
+  const field = rule.definition;
+  const [written = {}] = usesOn(field);
+  return {
+    description: wasGuarded(field)
+      ? field.description
+      : [field.description, ruleInWords(rule)].filter(Boolean).join("\n\n"),
+    extensions: withMark(field.extensions, { written, hadResolver: field.resolve !== undefined }),
+    resolve: guardedResolver(rule, wrap),
+  };
 }
 
-function warningsOf(rule: Rule, rules: readonly Rule[], settings: Settings): Omit<Warning, "type">[] {
-  const warnings: Omit<Warning, "type">[] = [];
-  if (!settings.isFailure && reportsErrorsAsData(rule)) {
-    warnings.push({
-      code: "ERRORS_AS_DATA",
-      message: `${rule.field} can return errors as data, which count as successes and block retries. Set the isFailure option.`,
-    });
-  }
-  if (rule.ttlMs === Infinity && !settings.store.outlivesProcess) {
-    warnings.push({
-      code: "PERMANENT_IN_MEMORY",
-      message: `${rule.field} is permanent, but the memory store forgets its keys when the process ends.`,
-    });
-  }
-  const lonely = groupWarning(rule, rules);
-  return lonely ? [...warnings, lonely] : warnings;
-}
-
-/** A copy of the schema in which each rule's resolver is wrapped, unless it already was. */
-export function guardFields(
-  schema: GraphQLSchema,
-  rules: readonly Rule[],
-  settings: Settings,
-  wrap: (rule: Rule, resolve: Resolver) => Resolver,
-): GraphQLSchema {
-  const byField = new Map(rules.map((rule) => [rule.field, rule]));
-  return mapSchema(schema, {
-    [MapperKind.OBJECT_FIELD]: (config, fieldName, typeName) => {
-      const rule = byField.get(`${typeName}.${fieldName}`);
-      if (!rule || config.extensions?.[GUARDED]) return config;
-      for (const warning of warningsOf(rule, rules, settings)) {
-        settings.emit({ type: "warning", field: rule.field, ...warning });
-      }
-      return {
-        ...config,
-        description: [config.description, ruleInWords(rule)].filter(Boolean).join("\n\n"),
-        extensions: { ...config.extensions, [GUARDED]: true },
-        resolve: wrap(rule, config.resolve ?? defaultFieldResolver),
-      };
-    },
-  });
+/** A copy of the schema in which each rule's field is guarded, and described in words. */
+export function guardFields(schema: GraphQLSchema, rules: readonly Rule[], wrap: Wrap): GraphQLSchema {
+  const unguarded = rules.filter(({ definition }) => needsGuard(definition));
+  return copySchema(schema, new Map(unguarded.map((rule) => [rule.definition, changeFor(rule, wrap)])));
 }

@@ -1,12 +1,15 @@
+import { inspect } from "node:util";
 import {
   buildSchema,
-  coerceInputValue,
-  type GraphQLArgument,
+  GRAPHQL_MAX_INT,
+  type GraphQLDirective,
   type GraphQLField,
   valueFromASTUntyped,
 } from "graphql";
 import { nearest } from "../nearest.js";
 import { typeDefs } from "./directive.js";
+import { coerceLeaves, defaultOf } from "./input-values.js";
+import { markOf } from "./marks.js";
 import type { Complain } from "./mistakes.js";
 
 export type Field = GraphQLField<unknown, unknown>;
@@ -26,13 +29,20 @@ export interface Declaration {
   readonly group?: string;
   readonly onOutage: "REJECT" | "PROCEED";
   readonly message?: string;
+  readonly ignore?: readonly string[];
 }
 
-let definedArguments: readonly GraphQLArgument[] | undefined;
+let definition: GraphQLDirective | undefined;
+
+/** This release's definition of the directive. A schema may hold an older one, or none. */
+export function directiveDefinition(): GraphQLDirective {
+  definition ??= buildSchema(typeDefs).getDirective("dedupe") as GraphQLDirective;
+  return definition;
+}
 
 /** Code-first builders put directives in extensions, as a list or as a map by name. */
 function usesInExtensions(field: Field): Arguments[] {
-  const directives = field.extensions.directives as
+  const directives = field.extensions?.directives as
     | readonly { name: string; args?: Arguments }[]
     | { dedupe?: Arguments | Arguments[] }
     | undefined;
@@ -45,11 +55,23 @@ function usesInExtensions(field: Field): Arguments[] {
 export function usesOn(field: Field): Arguments[] {
   const inExtensions = usesInExtensions(field);
   if (inExtensions.length > 0) return inExtensions;
-  return (field.astNode?.directives ?? [])
+  const inSdl = (field.astNode?.directives ?? [])
     .filter(({ name }) => name.value === "dedupe")
     .map((use) =>
       Object.fromEntries(use.arguments?.map((arg) => [arg.name.value, valueFromASTUntyped(arg.value)]) ?? []),
     );
+  const hidden = markOf(field)?.written;
+  return inSdl.length === 0 && hidden ? [hidden] : inSdl;
+}
+
+function whyInvalid(name: string, value: unknown, error: Error): string {
+  if (!name.endsWith("Ms") || typeof value !== "number" || value <= GRAPHQL_MAX_INT)
+    return `${name}: Invalid value ${inspect(value)}: ${error.message}`;
+  const longer =
+    name === "ttlMs"
+      ? " To block for longer, use permanent: true, and forget the keys when they are due."
+      : "";
+  return `${name} is ${value}, but its ceiling is ${GRAPHQL_MAX_INT} (24.8 days), the largest GraphQL Int.${longer}`;
 }
 
 /**
@@ -58,19 +80,20 @@ export function usesOn(field: Field): Arguments[] {
  * default, so that the other checks can still run.
  */
 export function declarationOf(written: Arguments, complain: Complain): Declaration {
-  definedArguments ??= buildSchema(typeDefs).getDirective("dedupe")?.args ?? [];
+  const definedArguments = directiveDefinition().args;
   const names = definedArguments.map(({ name }) => name);
   for (const name of Object.keys(written)) {
     if (!names.includes(name)) complain(`@dedupe has no argument "${name}". ${nearest(name, names)}`);
   }
   const values: Record<string, unknown> = {};
-  for (const { name, type, defaultValue } of definedArguments) {
-    values[name] = defaultValue;
+  for (const argument of definedArguments) {
+    const { name, type } = argument;
+    values[name] = defaultOf(argument);
     if (written[name] === undefined) continue;
     try {
-      values[name] = coerceInputValue(written[name], type) ?? undefined;
+      values[name] = coerceLeaves(written[name], type) ?? undefined;
     } catch (error) {
-      complain(`${name}: ${(error as Error).message}`);
+      complain(whyInvalid(name, written[name], error as Error));
     }
   }
   if (values.permanent && written.ttlMs !== undefined) {

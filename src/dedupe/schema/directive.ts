@@ -4,7 +4,8 @@ directive @dedupe(
   """
   Each entry is one key: argument paths joined by commas, such as "name,age", "address.zip" or
   "showId,seatIds[]". A call takes all of its keys or none. Omitted: the request itself is the key.
-  Empty: one key for the whole field.
+  Empty: one key for the whole field. "from as account" names a value, so that it meets the other
+  values of that name.
   """
   keys: [String!]
   "How long a success keeps blocking, in milliseconds. 0 blocks only while the resolver runs."
@@ -27,6 +28,8 @@ directive @dedupe(
   onOutage: DedupeOutage! = REJECT
   "Replaces the text of a duplicate's rejection."
   message: String
+  "Paths that are no part of the request, such as a captcha or an upload. A retry may differ in them."
+  ignore: [String!]
 ) on FIELD_DEFINITION
 
 "What a repeat of the same request gets."

@@ -1,53 +1,99 @@
-import type { Warning } from "../events.js";
+// What the keys of several fields, or the entries of one, must agree on in order to meet.
+import { signatureOf } from "./entries.js";
 import type { Mistakes } from "./mistakes.js";
-import type { Path } from "./paths.js";
-import { type Rule, signatureOf } from "./rules.js";
+import { type Path, placeOf } from "./paths.js";
+import type { Rule } from "./rules.js";
 
-/** The rules whose keys can meet this one's, itself included. */
-function membersWith(rule: Rule, rules: readonly Rule[]): readonly Rule[] {
-  return rule.group === undefined ? [rule] : rules.filter(({ group }) => group === rule.group);
+/** The sets of rules whose keys can meet: each group, and each field that is in none. */
+function groupsOf(rules: readonly Rule[]): Rule[][] {
+  const groups = new Map<string | Rule, Rule[]>();
+  for (const rule of rules) {
+    const members = groups.get(rule.group ?? rule) ?? [];
+    members.push(rule);
+    groups.set(rule.group ?? rule, members);
+  }
+  return [...groups.values()];
 }
+
+const pathsOf = ({ entries = [] }: Rule): Path[] => entries.flatMap(({ paths }) => paths);
 
 /**
- * The paths that are part of every key of every member. An idempotency key holds no argument, yet
- * is taken in one step with the listed keys, so a member that accepts one leaves nothing shared.
+ * Whether every key of a call has one and the same value under this name. A list's elements do not,
+ * nor does a name for two paths. An idempotency key holds no argument at all, yet is taken in one
+ * step with the listed keys.
  */
-function sharedPaths(rule: Rule, members: readonly Rule[]): Path[] {
-  const inEveryKey = ({ name }: Path): boolean =>
-    members.every(
-      ({ entries, idempotencyKey }) =>
-        !idempotencyKey &&
-        entries?.every(({ paths }) => paths.some((path) => path.name === name && !path.inElement)),
-    );
-  return rule.entries?.[0]?.paths.filter(inEveryKey) ?? [];
+function isInEveryKey(name: string, { entries = [], idempotencyKey }: Rule): boolean {
+  const named = entries.map(({ paths }) => paths.find((path) => path.name === name && !path.inElement));
+  const places = new Set(named.map((path) => path && placeOf(path)));
+  return !idempotencyKey && !places.has(undefined) && places.size <= 1;
 }
 
-/** Checks that the fields of each group agree, and works out what their keys have in common. */
-export function linkRules(rules: readonly Rule[], mistakes: Mistakes): Rule[] {
-  return rules.map((rule) => {
-    const members = membersWith(rule, rules);
-    const [first = rule] = members;
+/** The names that a Cluster tag can be made from: those in every key of every member. */
+function sharedNames(members: readonly Rule[]): Set<string> {
+  const candidates = members.find(({ entries }) => entries?.length)?.entries?.[0]?.paths ?? [];
+  const names = candidates.map(({ name }) => name);
+  return new Set(names.filter((name) => members.every((member) => isInEveryKey(name, member))));
+}
+
+function checkArguments(members: readonly Rule[], mistakes: Mistakes): void {
+  const [first] = members;
+  for (const rule of members) {
     const disagree = (argument: string): void =>
       mistakes.about(rule.field)(
-        `its ${argument} differs from that of ${first.field}, also in group "${rule.group}".`,
+        `its ${argument} differs from that of ${first?.field}, also in group "${rule.group}".`,
       );
-    if (rule.perCaller !== first.perCaller) disagree("scope");
-    if (rule.loose !== first.loose) disagree("match");
-    return { ...rule, shared: sharedPaths(rule, members) };
-  });
+    if (rule.perCaller !== first?.perCaller) disagree("scope");
+    if (rule.loose !== first?.loose) disagree("match");
+  }
 }
 
-/** A group member none of whose keys another member has is most likely a slip in a path. */
-export function groupWarning(rule: Rule, rules: readonly Rule[]): Omit<Warning, "type"> | undefined {
-  const signatures = ({ entries = [] }: Rule): string[] =>
-    entries.length > 0 ? entries.map(signatureOf) : [""];
-  const others = membersWith(rule, rules)
-    .filter((member) => member !== rule)
-    .flatMap(signatures);
-  if (others.length === 0 || signatures(rule).some((signature) => others.includes(signature)))
-    return undefined;
-  return {
-    code: "GROUP_SHARES_NO_KEY",
-    message: `${rule.field} shares no key with the rest of group "${rule.group}": keys are equal only if their paths have the same names.`,
-  };
+/** The Int 7 and the ID "7" make different keys, so a name given with `as` must stand for one type. */
+function checkNamedTypes(members: readonly Rule[], mistakes: Mistakes): void {
+  const typeOf = ({ type }: Path): string => String(type).replaceAll("!", "");
+  const firstUses = new Map<string, { rule: Rule; path: Path }>();
+  for (const rule of members) {
+    for (const path of pathsOf(rule)) {
+      if (path.renamed && !firstUses.has(path.name)) firstUses.set(path.name, { rule, path });
+    }
+  }
+  for (const rule of members) {
+    for (const path of pathsOf(rule)) {
+      const first = firstUses.get(path.name);
+      if (!first || typeOf(first.path) === typeOf(path)) continue;
+      const elsewhere = first.rule === rule ? "" : ` of ${first.rule.field}`;
+      mistakes.about(rule.field)(
+        `"${path.text}" (${typeOf(path)}) and "${first.path.text}"${elsewhere} (${typeOf(first.path)}) are both named "${path.name}", so they must have one type.`,
+      );
+    }
+  }
+}
+
+/** Checks that the fields of each group agree, and fills in each rule's `shared`. */
+export function linkRules(rules: readonly Rule[], mistakes: Mistakes): Rule[] {
+  const namesByRule = new Map<Rule, Set<string>>();
+  for (const members of groupsOf(rules)) {
+    checkArguments(members, mistakes);
+    checkNamedTypes(members, mistakes);
+    const names = sharedNames(members);
+    for (const rule of members) namesByRule.set(rule, names);
+  }
+  return rules.map((rule) => ({
+    ...rule,
+    shared: rule.entries?.[0]?.paths.filter(({ name }) => namesByRule.get(rule)?.has(name)) ?? [],
+  }));
+}
+
+/** The members of a group that have no key in common with any other member: most likely a typo in a path. */
+export function membersSharingNoKey(rules: readonly Rule[]): Set<Rule> {
+  const signaturesOf = ({ entries = [] }: Rule): string[] =>
+    entries.length > 0 ? [...new Set(entries.map(signatureOf))] : [""];
+  return new Set(
+    groupsOf(rules).flatMap((members) => {
+      if (members.length === 1) return [];
+      const counts = new Map<string, number>();
+      for (const signature of members.flatMap(signaturesOf))
+        counts.set(signature, (counts.get(signature) ?? 0) + 1);
+      return members.filter((rule) => signaturesOf(rule).every((signature) => counts.get(signature) === 1));
+    }),
+  );
 }

@@ -1,14 +1,17 @@
 import { type GraphQLInputType, getNamedType, getNullableType, isInputObjectType, isListType } from "graphql";
 import { nearest } from "../nearest.js";
 import type { Field } from "./declaration.js";
+import type { Input } from "./input-values.js";
 import type { Complain } from "./mistakes.js";
 
 /** A way from a field's arguments to a value. */
 export interface Path {
-  /** As declared, without spaces. Shown in errors. */
+  /** As declared, without spaces or `as name`. Shown in errors. */
   readonly text: string;
   /** What the key encoding calls it: the same for "email" and "input.email". */
   readonly name: string;
+  /** Whether `name` was given with `as`. */
+  readonly renamed: boolean;
   /** The steps to the value or, with `inElement`, to the list. */
   readonly steps: readonly string[];
   /** For a path with `[]`: the steps from each element to the value. */
@@ -16,14 +19,22 @@ export interface Path {
   readonly type: GraphQLInputType;
 }
 
-type Inputs = readonly { readonly name: string; readonly type: GraphQLInputType }[];
+type Inputs = readonly Input[];
 
 const PATH = /^\w+(\[\])*(\.\w+(\[\])*)*$/;
-const NOT_IN_A_PATH = /[^\w.[\]]+/gu;
 
-const tidy = (text: string): string => text.trim().replace(/\s*([.[])\s*|\s+(\])/g, "$1$2");
+/** A path without the spaces around it and its punctuation. */
+export const tidy = (text: string): string => text.trim().replace(/\s*([.[])\s*|\s+(\])/g, "$1$2");
 
-function inputsOf(type: GraphQLInputType | undefined): Inputs {
+/** All the steps to a path's value, through its list if it has one. */
+export const stepsOf = ({ steps, inElement = [] }: Path): string[] => [...steps, ...inElement];
+
+/** Equal for two spellings of one path, such as "email" and "input.email". */
+export const placeOf = ({ steps, inElement }: Path): string =>
+  inElement ? [...steps, "[]", ...inElement].join(".") : steps.join(".");
+
+/** The fields of an input object type, however it is wrapped; none for any other type. */
+export function inputsOf(type: GraphQLInputType | undefined): Inputs {
   const named = getNamedType(type);
   return isInputObjectType(named) ? Object.values(named.getFields()) : [];
 }
@@ -75,32 +86,7 @@ export function parsePath(written: string, field: Field, complain: Complain): Pa
 
   const [head, second] = segments;
   const name = segments.slice(head === "input" && second && !isArgument(second) ? 1 : 0).join(".");
-  return { text, name, steps, inElement, type: type as GraphQLInputType };
-}
-
-/** Resolves one entry of `keys`, or complains and returns undefined. */
-export function parseEntry(entry: string, field: Field, complain: Complain): Path[] | undefined {
-  const refuse = (cause: string): undefined => void complain(`the keys entry "${entry}" ${cause}`);
-  const parts = entry.split(",").map(tidy);
-  if (parts.includes(""))
-    return refuse(parts.length === 1 ? "is empty." : "has an empty path. Remove the stray comma.");
-
-  const separator = parts.join("").match(NOT_IN_A_PATH)?.[0];
-  if (separator !== undefined) {
-    const mended = parts.flatMap((part) => part.split(NOT_IN_A_PATH)).filter(Boolean);
-    const shown = [...(separator.trim() || separator)][0] ?? "";
-    const codePoint = shown.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
-    return refuse(
-      `holds "${shown}" (U+${codePoint}), but only a plain comma separates paths. Did you mean "${mended.join(",")}"?`,
-    );
-  }
-
-  const paths = parts.flatMap((part) => parsePath(part, field, complain) ?? []);
-  if (paths.length < parts.length) return undefined;
-  if (new Set(paths.map(({ name }) => name)).size < paths.length) return refuse("repeats a path.");
-  const lists = new Set(paths.filter(({ inElement }) => inElement).map(({ steps }) => steps.join(".")));
-  if (lists.size > 1) return refuse(`goes through more than one list (${[...lists].join(", ")}).`);
-  return paths;
+  return { text, name, renamed: false, steps, inElement, type: type as GraphQLInputType };
 }
 
 export function valueAt(root: unknown, steps: readonly string[]): unknown {

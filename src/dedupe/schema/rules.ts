@@ -1,15 +1,9 @@
 import { getNullableType, isInputObjectType, isScalarType } from "graphql";
 import type { Declaration, Field } from "./declaration.js";
+import { type Entry, entriesOf } from "./entries.js";
+import { ignoredPathsOf } from "./ignored.js";
 import type { Complain } from "./mistakes.js";
-import { type Path, parseEntry, parsePath } from "./paths.js";
-
-/** One entry of `keys`. */
-export interface Entry {
-  /** The paths as declared, for `extensions.key`. */
-  readonly label: readonly string[];
-  /** The paths in the order of their names, for the key encoding. */
-  readonly paths: readonly Path[];
-}
+import { type Path, parsePath } from "./paths.js";
 
 /** What one field's directive means, checked and resolved against the field's arguments. */
 export interface Rule {
@@ -23,47 +17,19 @@ export interface Rule {
   readonly replays: boolean;
   readonly waitMs: number | undefined;
   readonly idempotencyKey: Path | undefined;
+  /** The paths that are left out of the request. */
+  readonly ignored: readonly Path[];
   /** The steps to Relay's `clientMutationId`, where the field takes one. */
   readonly clientMutationId: readonly string[] | undefined;
   readonly perCaller: boolean;
   readonly needsCaller: boolean;
   readonly loose: boolean;
   readonly group: string | undefined;
+  /** Whether the resolver runs when the store cannot answer. */
   readonly proceeds: boolean;
   readonly message: string | undefined;
   /** The paths whose values are equal in any two calls that collide. Set by `linkRules`. */
   readonly shared: readonly Path[];
-}
-
-export const signatureOf = (entry: Entry): string => entry.paths.map(({ name }) => name).join(",");
-
-/**
- * In a group, "users[].email" of a bulk import should meet "email" of a single sign-up, so a path
- * is named from the element on, unless the field has another path that would get the same name.
- */
-function namedForGroup(path: Path, all: readonly Path[]): Path {
-  const shortName = ({ name, inElement }: Path): string => (inElement?.length ? inElement.join(".") : name);
-  const ambiguous = all.some((other) => other.name !== path.name && shortName(other) === shortName(path));
-  return ambiguous ? path : { ...path, name: shortName(path) };
-}
-
-function entriesOf({ keys, group }: Declaration, field: Field, complain: Complain): Entry[] | undefined {
-  if (!keys) return undefined;
-  const parsed = keys
-    .map((entry) => parseEntry(entry, field, complain))
-    .filter((paths) => paths !== undefined);
-  const seen = new Set<string>();
-  return parsed.map((paths) => {
-    const named = paths.map((path) => (group === undefined ? path : namedForGroup(path, parsed.flat())));
-    const entry = {
-      label: paths.map(({ text }) => text),
-      paths: named.sort((a, b) => (a.name < b.name ? -1 : 1)),
-    };
-    if (seen.has(signatureOf(entry)))
-      complain(`the keys entry "${entry.label.join(",")}" repeats an earlier one.`);
-    seen.add(signatureOf(entry));
-    return entry;
-  });
 }
 
 function idempotencyPathOf(written: string | undefined, field: Field, complain: Complain): Path | undefined {
@@ -104,14 +70,18 @@ export function ruleOf(name: string, field: Field, declared: Declaration, compla
   checkValues(declared, complain);
   const replays = declared.onDuplicate === "REPLAY";
   const perCaller = declared.scope ? declared.scope === "CALLER" : !declared.keys;
+  const entries = entriesOf(declared, field, complain);
+  const idempotencyKey = idempotencyPathOf(declared.idempotencyKey, field, complain);
+  const listed = entries?.flatMap(({ paths }) => paths) ?? [];
   return {
     field: name,
     definition: field,
-    entries: entriesOf(declared, field, complain),
+    entries,
     ttlMs: declared.permanent ? Infinity : declared.ttlMs,
     replays,
     waitMs: declared.waitMs,
-    idempotencyKey: idempotencyPathOf(declared.idempotencyKey, field, complain),
+    idempotencyKey,
+    ignored: ignoredPathsOf(declared.ignore ?? [], field, { listed, idempotencyKey }, complain),
     clientMutationId: clientMutationIdOf(field),
     perCaller,
     needsCaller: perCaller || replays || declared.idempotencyKey !== undefined,

@@ -1,3 +1,4 @@
+import { type Entry, signatureOf } from "./entries.js";
 import type { Rule } from "./rules.js";
 
 const UNITS = [
@@ -17,9 +18,29 @@ export function joinedPaths(paths: readonly string[]): string {
   return paths.length > 1 ? `${paths.slice(0, -1).join(", ")} and ${paths.at(-1)}` : paths.join("");
 }
 
+const quoted = (path: string): string => `\`${path}\``;
+
+/** One key in words. `alike` are the entries that have the same names as `entry`, and so meet each other. */
+function keyInWords(entry: Entry, alike: readonly Entry[]): string {
+  const values = entry.label.map((text) => {
+    const name = entry.paths.find((path) => path.text === text)?.name;
+    const paths = alike.flatMap((other) => other.paths).filter((path) => path.name === name);
+    if (!paths.some(({ renamed }) => renamed)) return quoted(text);
+    return `${name} (${[...new Set(paths.map((path) => quoted(path.text)))].join(" or ")})`;
+  });
+  return `the same ${joinedPaths(values)}`;
+}
+
+function keysInWords(entries: readonly Entry[]): string[] {
+  return entries.flatMap((entry) => {
+    const alike = entries.filter((other) => signatureOf(other) === signatureOf(entry));
+    return alike[0] === entry ? keyInWords(entry, alike) : [];
+  });
+}
+
 function whichCalls({ entries, perCaller, loose, group }: Rule): string {
   const calls = perCaller ? "calls by one caller" : "calls";
-  const keys = entries?.map(({ label }) => `the same ${joinedPaths(label.map((path) => `\`${path}\``))}`);
+  const keys = entries && keysInWords(entries);
   const subject =
     keys?.length === 0 ? `any two ${calls}` : `${calls} with ${keys?.join(", or ") ?? "the same arguments"}`;
   const comparing = loose ? " (ignoring letter case and spacing)" : "";
@@ -37,6 +58,8 @@ function howLong({ ttlMs }: Rule): string {
 export function ruleInWords(rule: Rule): string {
   return [
     whichCalls(rule),
+    rule.ignored.length > 0 &&
+      `A repeat may differ in ${joinedPaths(rule.ignored.map(({ text }) => quoted(text)))}.`,
     howLong(rule),
     rule.replays ? "A repeat of the same request gets the first result." : "Duplicates are rejected.",
     rule.waitMs && `A duplicate waits up to ${duration(rule.waitMs)} for a running call.`,
