@@ -50,6 +50,7 @@ export type Incident =
 export interface Warning {
   readonly type: "warning";
   readonly code:
+    | "AUTHORIZATION_SKIPPED"
     | "ERRORS_AS_DATA"
     | "GROUP_SHARES_NO_KEY"
     | "PERMANENT_IN_MEMORY"

@@ -42,6 +42,8 @@ export function directiveDefinition(): GraphQLDirective {
 
 /** Code-first builders put directives in extensions, as a list or as a map by name. */
 function usesInExtensions(field: Field): Arguments[] {
+  // Left by the decorator of /nestjs.
+  if (field.extensions?.graphqlDedupeDecorator) return [field.extensions.graphqlDedupeDecorator as Arguments];
   const directives = field.extensions?.directives as
     | readonly { name: string; args?: Arguments }[]
     | { dedupe?: Arguments | Arguments[] }

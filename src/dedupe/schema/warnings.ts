@@ -4,6 +4,7 @@ import type { Warning } from "../events.js";
 import type { Settings } from "../settings.js";
 import { needsGuard } from "./apply.js";
 import { membersSharingNoKey } from "./groups.js";
+import { authorizationSkipped } from "./host-authorization.js";
 import { isGuard, wasGuarded } from "./marks.js";
 import type { Rule } from "./rules.js";
 import { uploadFinder } from "./uploads.js";
@@ -80,7 +81,13 @@ const uploadInKey: WarningCheck = ({ schema }) => {
   };
 };
 
-const CHECKS: readonly WarningCheck[] = [errorsAsData, permanentInMemory, groupSharesNoKey, uploadInKey];
+const CHECKS: readonly WarningCheck[] = [
+  errorsAsData,
+  permanentInMemory,
+  groupSharesNoKey,
+  uploadInKey,
+  authorizationSkipped,
+];
 
 const RESOLVER_CHANGED: FieldWarning = {
   code: "RESOLVER_CHANGED",

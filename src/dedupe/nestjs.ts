@@ -1,0 +1,2 @@
+export { Dedupe } from "./nestjs/decorator.js";
+export { DedupeInterceptor } from "./nestjs/interceptor.js";

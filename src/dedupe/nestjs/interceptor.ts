@@ -1,0 +1,59 @@
+import { type GraphQLResolveInfo, getArgumentValues } from "graphql";
+import { defer, lastValueFrom, type Observable } from "rxjs";
+import { hasMethods } from "../options.js";
+import { type Field, usesOn } from "../schema/declaration.js";
+import type { Dedupe } from "../types.js";
+
+/** Nest's `ExecutionContext`, as far as it is used here. */
+export interface ExecutionContext {
+  getType(): string;
+  getArgs(): unknown[];
+  getHandler(): object;
+}
+
+/** Nest's `CallHandler`. */
+export interface CallHandler {
+  handle(): Observable<unknown>;
+}
+
+/** A `NestInterceptor`. */
+export interface Interceptor {
+  intercept(execution: ExecutionContext, next: CallHandler): Observable<unknown>;
+}
+
+/** A registered symbol, so that the decorator also recognises the interceptor of another copy of this library. */
+const DEDUPE = Symbol.for("graphql-dedupe.interceptor");
+
+/** The `dedupe` behind an interceptor, if `DedupeInterceptor` made it. */
+export function dedupeOf(interceptor: object): Dedupe | undefined {
+  return (interceptor as { [DEDUPE]?: () => Dedupe })[DEDUPE]?.();
+}
+
+export function fieldOf(info: GraphQLResolveInfo): Field {
+  return info.parentType.getFields()[info.fieldName] as Field;
+}
+
+/**
+ * The arguments under their names in the schema. Nest renames those declared with `@Field({ name })`
+ * before any interceptor runs, and a key would find nothing at its path.
+ */
+function argumentsAsSent(info: GraphQLResolveInfo): Record<string, unknown> {
+  const [node] = info.fieldNodes;
+  return node ? getArgumentValues(fieldOf(info), node, info.variableValues) : {};
+}
+
+/** Guards the fields that have `@Dedupe` or `@dedupe`. Nest runs it after its guards, and before its pipes. */
+export function DedupeInterceptor(dedupe: Dedupe): Interceptor {
+  if (!hasMethods(dedupe, "middleware"))
+    throw new TypeError("DedupeInterceptor takes the object that createDedupe returns.");
+
+  function intercept(execution: ExecutionContext, next: CallHandler): Observable<unknown> {
+    const [source, , context, info] = execution.getArgs() as [unknown, unknown, unknown, GraphQLResolveInfo?];
+    // A global interceptor also gets REST calls, and Federation's reference resolvers, which have no fourth argument.
+    if (execution.getType() !== "graphql" || !info?.parentType || usesOn(fieldOf(info)).length === 0)
+      return next.handle();
+    const resolve = (): Promise<unknown> => lastValueFrom(next.handle());
+    return defer(async () => dedupe.middleware(resolve, source, argumentsAsSent(info), context, info));
+  }
+  return Object.assign({ intercept }, { [DEDUPE]: () => dedupe });
+}
