@@ -7,6 +7,7 @@ import { until } from "../support/until.js";
 import { holdOn, keep, keySet, newPrefix, owned, ready, statesOf, storeOn, take, watching } from "./holds.js";
 import { scriptSuite } from "./script-suite.js";
 import { storeSuite } from "./suite.js";
+import { writeSuite } from "./write-suite.js";
 
 for (const build of REDIS_BUILDS) {
   describe.skipIf(missing(build))(build, () => {
@@ -18,6 +19,7 @@ for (const build of REDIS_BUILDS) {
 
     storeSuite((prefix) => storeOn(server.connect(), { prefix }));
     scriptSuite(build, () => server);
+    writeSuite(build, () => server);
   });
 }
 
