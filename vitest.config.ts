@@ -59,8 +59,7 @@ export default defineConfig(({ mode }) => {
   return {
     test: {
       globalSetup: "test/support/global-setup.ts",
-      projects:
-        missing("node-22") || !process.argv.includes("graphql-17") ? [graphql16] : [graphql16, graphql17],
+      projects: missing("node-22") ? [graphql16] : [graphql16, graphql17],
       maxWorkers,
       sequence: { sequencer: SlowestFirst },
       reporters: ["default", slowestFiles],
