@@ -127,6 +127,38 @@ test("warnings are shown, and do not fail the check", async () => {
   ]);
 });
 
+test("each kind of warning, and each rule, is printed once with its fields", async () => {
+  const names = Array.from({ length: 300 }, (_, index) => `m${index}`);
+  const files = {
+    "schema.graphql": `scalar Upload  type Result { success: Boolean! }
+      type Mutation {
+        ${names.map((name) => `${name}: Result @dedupe`).join("\n")}
+        a(file: Upload): ID @dedupe
+        b(photo: Upload): ID @dedupe
+      }`,
+  };
+  const { stdout } = await run(["check"], {}, folderWith(files));
+  expect(stdout.match(/^Warning.*|Deduplicated/gm)).toEqual([
+    "Deduplicated",
+    expect.stringMatching(/ERRORS_AS_DATA\): Each of these 300 can return errors as data/),
+    expect.stringMatching(/UPLOAD_IN_KEY\): Each of these 2 takes an upload/),
+  ]);
+  expect(stdout).toContain("\n  Mutation.a (file), Mutation.b (photo)\n");
+  expect((await check(files)).warnings).toMatchObject([
+    { code: "ERRORS_AS_DATA", fields: names.map((name) => `Mutation.${name}`) },
+    { code: "UPLOAD_IN_KEY", fields: ["Mutation.a", "Mutation.b"] },
+  ]);
+});
+
+test.each([
+  ["the environment", { SCHEMA_PATH: " api.graphql " }, "SCHEMA_PATH=other.graphql"],
+  [".env, whatever else is in it", {}, "DATABASE_URL=mongodb://localhost\r\nschema_path=api.graphql\r\n"],
+])("without arguments, it reads SCHEMA_PATH from %s", async (_, env, saved) => {
+  const folder = folderWith({ "api.graphql": SIGN_UP, "schema.graphql": "{{", ".env": saved });
+  const { stdout } = await run(["check", "--json"], env, folder);
+  expect(JSON.parse(stdout).fields).toEqual([SIGN_UP_RULE]);
+});
+
 test("a schema without the directive passes, and is said to have none", async () => {
   const folder = folderWith({ "schema.graphql": "type Query { ok: Boolean }" });
   expect(await run(["check"], {}, folder)).toMatchObject({ code: 0, stdout: "No field carries @dedupe.\n" });

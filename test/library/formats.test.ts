@@ -3,8 +3,8 @@ import { createHash, createHmac } from "node:crypto";
 import { buildSchema } from "graphql";
 import { describe, expect, test } from "vitest";
 import { KeyMaker } from "../../src/dedupe/identity/keys.js";
-import { readRules } from "../../src/dedupe/schema/apply.js";
 import { typeDefs } from "../../src/dedupe/schema/directive.js";
+import { readRules } from "../../src/dedupe/schema/read-rules.js";
 import { missing } from "../support/programs.js";
 import { guarded, useRedis } from "./harness.js";
 
@@ -16,6 +16,8 @@ const SDL = `input User { email: String } type Mutation {
   bulk(users: [User]): Json @dedupe(keys: ["users[].email"], group: "people")
   seats(ids: [Int]): Json @dedupe(keys: ["ids[]"])
   all: Json @dedupe(keys: [])
+  move(from: Int, bank: Int): Json @dedupe(keys: ["from as account, bank"])
+  post(users: [User], at: Int): Json @dedupe(ignore: ["at", "users[].email"])
   order(input: Json, note: String, key: String): Json @dedupe(onDuplicate: REPLAY, idempotencyKey: "key")
 }`;
 const LONG = "x".repeat(300);
@@ -35,6 +37,8 @@ test.each([
   ["mine", { input: { email: "a" } }, 'v1 key Mutation.mine "ann" email="a"'],
   ["bulk", { users: [{ email: "a" }] }, 'v1 key "people" null email="a"'],
   ["seats", { ids: [4] }, "v1 key Mutation.seats null ids[]=4"],
+  ["move", { from: 1, bank: 2 }, "v1 key Mutation.move null account=1 bank=2"],
+  ["post", { users: [{ email: "a" }, null], at: 5 }, 'v1 request Mutation.post "ann" users=[{},null,]'],
   ["all", {}, "v1 key Mutation.all null"],
   ["order", { key: "k" }, 'v1 idempotency Mutation.order "ann" "k"'],
   [

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { KeyMaker } from "../../src/dedupe/identity/keys.js";
 import { looseText, memoryStore } from "../../src/dedupe/index.js";
-import { readRules } from "../../src/dedupe/schema/apply.js";
+import { readRules } from "../../src/dedupe/schema/read-rules.js";
 import { guarded } from "./harness.js";
 
 const SEEDED = { seed: 20261225, numRuns: 3000 };
@@ -83,6 +83,12 @@ test.each([
   ['keys: ["name,seats[]"]', 'keys: ["seats[],name"]', true],
   ['keys: ["users[].name,age"]', 'keys: ["name,age"]', true],
   ['keys: ["users[].name"]', 'keys: ["name"]', false],
+  ['keys: ["name as who", "sex as who"]', 'keys: ["name as who"]', false],
+  ['keys: ["name as who"]', 'keys: ["name as who", "sex as who"]', false],
+  ['keys: ["name as who, age", "sex as who, age"]', 'keys: ["age, sex as who"]', true],
+  ['keys: ["name as a, sex as b", "sex as a, name as b"]', 'keys: ["name as a, sex as b"]', false],
+  ['keys: ["sex as name"]', 'keys: ["name"]', true],
+  ['keys: ["seats[] as age"]', 'keys: ["age"]', false],
   ['keys: ["name,age"], idempotencyKey: "key"', 'keys: ["name,age"]', false],
 ])("calls that share a key share a hash tag, in a group of %s and %s", (first, second, spreads) => {
   const field = (args) =>
@@ -136,6 +142,20 @@ describe("which calls collide", () => {
     ['keys: ["email"]', 'input: { email: "a" }', 'a: 1, input: { email: "a" }', true],
     ['keys: ["user.zip"]', "input: { user: { zip: 1 } }", "input: { user: { zip: 2 } }", false],
     ['keys: ["input"]', "input: { user: { zip: 1 } }", "input: { email: null, user: { zip: 1 } }", true],
+    ['keys: ["a as x", "b as x"]', "a: 1, b: 2", "a: 2, b: 3", true],
+    ['keys: ["a as x", "b as x"]', "a: 1, b: 2", "a: 3, b: 4", false],
+    ['keys: [" a  AS  b ", "b"]', "a: 1", "b: 1", true],
+    ['keys: ["a as x, b as y", "b as x, a as y"]', "a: 1, b: 2", "a: 2, b: 1", true],
+    ['keys: ["a as x, b as y", "b as x, a as y"]', "a: 1, b: 2", "a: 2, b: 3", false],
+    ['keys: ["ids[] as id", "n as id"]', "ids: [1, 2]", "n: 2", true],
+    ['ignore: ["b"]', "a: 1, b: 1", "a: 1", true],
+    ['ignore: ["b"]', "a: 1, b: 1", "a: 2, b: 1", false],
+    ['ignore: ["ids[]"]', "ids: [1]", "ids: [2, 3]", true],
+    ['ignore: ["user.zip"]', "input: { user: { zip: 1 } }", "input: { user: { zip: 2 } }", true],
+    ['ignore: ["user.zip"]', 'input: { user: { email: "a" } }', 'input: { user: { email: "b" } }', false],
+    ['ignore: ["users[].zip"]', "users: [null, { zip: 1 }]", "users: [null, {}]", true],
+    ['ignore: ["users[].zip"]', 'users: [{ email: "a" }]', 'users: [{ email: "b" }]', false],
+    ['ignore: ["users[].zip"]', "users: null", "a: null", false],
     ["keys: []", "a: 1", "a: 2", true],
     ['keys: ["a"]', 'a: "Ann"', 'a: "ann"', false],
     ['keys: ["a"], match: LOOSE', 'a: ["Ann  Straße"]', 'a: [" ＡＮＮ\\tSTRASSE "]', true],
@@ -182,6 +202,74 @@ describe("which calls collide", () => {
       },
     ]);
   });
+});
+
+describe("named values", () => {
+  const SDL = `type Mutation {
+    transfer(from: ID!, to: ID!): Json @dedupe(keys: ["from as account", "to as account"], group: "g")
+    withdraw(accountId: ID): Json @dedupe(keys: ["accountId as account"], group: "g")
+    close(account: ID): Json @dedupe(keys: ["account"], group: "g")
+  }`;
+
+  test("meet across a group, and a rejection shows the path", async () => {
+    const { call, error, events } = guarded(SDL);
+    await call("transfer(from: 1, to: 2)");
+    const fields = ["transfer(from: 3, to: 1)", "withdraw(accountId: 2)", "close(account: 1)"];
+    const errors = await Promise.all(fields.map((field) => error(field)));
+    expect(errors.map(({ extensions }) => extensions.key)).toEqual([["to"], ["accountId"], ["account"]]);
+    expect(events("warning")).toEqual([]);
+  });
+
+  test("a key that comes twice in a call is taken once", async () => {
+    const { call, dedupe } = guarded(SDL);
+    expect(await call("transfer(from: 1, to: 1)")).toBe(1);
+    expect(await dedupe.inspect("Mutation.transfer", { from: 1, to: 1 })).toMatchObject([
+      { key: ["from"], state: "kept" },
+    ]);
+  });
+});
+
+describe("ignored paths", () => {
+  const SDL = `input Form { text: String  file: Json! }  type Mutation {
+    post(input: Form!, captcha: String!, key: String): Json
+      @dedupe(onDuplicate: REPLAY, idempotencyKey: "key", ignore: ["captcha", "file"])
+  }`;
+  const POST = `mutation ($text: String, $file: Json!, $captcha: String!, $key: String) {
+    post(input: { text: $text, file: $file }, captcha: $captcha, key: $key)
+  }`;
+
+  test.each([["k"], [null]])("may differ in a retry with key %s, and reach the resolver", async (key) => {
+    const { execute, runs } = guarded(SDL);
+    const file = Promise.resolve("an upload");
+    const post = (text, captcha) => execute(POST, {}, { text, captcha, file, key });
+    expect([await post("a", "1"), await post("a", "2")]).toEqual([
+      { data: { post: 1 } },
+      { data: { post: 1 } },
+    ]);
+    expect(runs).toEqual([{ input: { text: "a", file }, captcha: "1", key }]);
+    expect(await post("b", "1")).toMatchObject(
+      key ? { errors: [{ extensions: { code: "IDEMPOTENCY_KEY_MISMATCH" } }] } : { data: { post: 2 } },
+    );
+  });
+
+  test("need not be given to forget", async () => {
+    const { call, dedupe } = guarded(SDL);
+    await call('post(input: { text: "a", file: 1 }, captcha: "1")');
+    expect(await dedupe.forget("Mutation.post", { input: { text: "a" } }, { caller: "ann" })).toHaveLength(1);
+  });
+});
+
+test("inspect fills in defaults and coerces values as a call does", async () => {
+  const { call, dedupe } = guarded(`enum Size { S M }  input Box { size: Size = M  ids: [ID!] = 7 }
+    type Mutation { put(count: Int! = 5, box: Box = {}, boxes: [Box]): Json @dedupe(scope: GLOBAL) }`);
+  await call("put(boxes: { size: S })");
+  const inspect = (args) => dedupe.inspect("Mutation.put", args);
+  expect(await inspect({ boxes: { size: "S" } })).toMatchObject([{ state: "kept" }]);
+  await expect(inspect({ count: "five" })).rejects.toThrow(
+    'argument "count" is invalid: Int cannot represent',
+  );
+  await expect(inspect({ count: null })).rejects.toThrow("not to be null");
+  await expect(inspect({ box: 1 })).rejects.toThrow("to be an object");
 });
 
 test("looseText folds width, case and white space", () => {

@@ -28,6 +28,23 @@ describe("mistakes stop start-up", () => {
       'holds "，" (U+FF0C), but only a plain comma separates paths. Did you mean "name,age"?',
     ],
     ['keys: ["name age"]', 'Did you mean "name,age"?'],
+    ['keys: ["name as"]', 'needs one name of letters, digits and _ after "name as"'],
+    ['keys: ["name as a b"]', "needs one name"],
+    ['keys: ["name as a，email as b"]', "needs one name"],
+    ['keys: ["name as x, email as x"]', 'has the name "x" twice'],
+    ['keys: ["name, email as name"]', 'has the name "name" twice'],
+    ['keys: ["name as x, name as y"]', "repeats a path"],
+    ['keys: ["email as x", "input.email as x"]', "repeats an earlier one"],
+    ['keys: ["name as x", "age as x"]', '"age" (Int) and "name" (String) are both named "x"'],
+    ['keys: ["name", "ids[] as name"]', "must have one type"],
+    ['ignore: ["nmae"]', 'ignore: path "nmae" is unknown'],
+    ['ignore: ["name,age"]', "Make each path an item"],
+    ['ignore: ["name as x"]', "is malformed"],
+    ['keys: ["name,age"], ignore: ["age"]', 'ignore: "age" overlaps "age" in keys'],
+    ['keys: ["items[].sku"], ignore: ["input"]', '"input" overlaps "items[].sku"'],
+    ['keys: ["items"], ignore: ["input.items[].sku"]', 'overlaps "items"'],
+    ['idempotencyKey: "email", ignore: ["input"]', 'overlaps the idempotency key "email"'],
+    ["ttlMs: null", "not to be null"],
     ["ttlMs: -1", "ttlMs is -1, but a time cannot be negative"],
     ["waitMs: -1", "waitMs is -1"],
     ['ttlMs: "10s"', "ttlMs: Invalid value"],
@@ -65,6 +82,14 @@ describe("mistakes stop start-up", () => {
       'type Mutation { a(x: Int): Int @dedupe(keys: ["x"], group: "g")  b(x: Int): Int @dedupe(keys: ["x"], group: "g", match: LOOSE) }',
       "Mutation.b: its match differs from that of Mutation.a",
     ],
+    [
+      'type Mutation { a(x: Int): Int @dedupe(keys: ["x"], group: "g")  b(y: ID): Int @dedupe(keys: ["y as x"], group: "g") }',
+      'Mutation.a: "x" (Int) and "y" of Mutation.b (ID) are both named "x"',
+    ],
+    [
+      "type Ops { run(n: Int): Ops @dedupe  sub: Sub }  type Sub { a: Up }  type Up { ops(id: ID): Ops }  type Mutation { ops: Ops }",
+      "Ops.run: its ancestor Up.ops takes arguments",
+    ],
   ])("%s", (sdl, cause) => {
     expect(() => guarded(sdl)).toThrow(cause);
   });
@@ -93,6 +118,11 @@ describe("warnings", () => {
   test.each([
     ["type A { a: Int }  union Result = A  type Mutation { add: Result @dedupe }", "ERRORS_AS_DATA"],
     ["type Payload { userErrors: [String] }  type Mutation { add: Payload! @dedupe }", "ERRORS_AS_DATA"],
+    [
+      "type Payload { customerUserErrors: [String] }  type Mutation { add: Payload @dedupe }",
+      "ERRORS_AS_DATA",
+    ],
+    ["type Payload { success: Boolean! }  type Mutation { add: Payload @dedupe }", "ERRORS_AS_DATA"],
     ["type Mutation { add: Int @dedupe(permanent: true) }", "PERMANENT_IN_MEMORY"],
     [
       'type Mutation { add(x: Int): Int @dedupe(keys: ["x"], group: "g")  b(y: Int): Int @dedupe(keys: ["y"], group: "g") }',
@@ -100,6 +130,24 @@ describe("warnings", () => {
     ],
   ])("%s", (sdl, code) => {
     expect(guarded(sdl).events("warning")[0]).toMatchObject({ code, field: "Mutation.add" });
+  });
+
+  test.each([
+    ["@dedupe", "input.parts[].file"],
+    ['@dedupe(ignore: ["parts[].file"])', "input.parts[].next.file"],
+    ['@dedupe(ignore: ["parts"])', "cover"],
+    ['@dedupe(ignore: ["input", "cover"])', undefined],
+    ['@dedupe(keys: ["title"])', undefined],
+    ['@dedupe(keys: ["title,cover"])', "cover"],
+    ['@dedupe(keys: ["title"], onDuplicate: REPLAY, ignore: ["input"])', "cover"],
+    ['@dedupe(keys: [], idempotencyKey: "title", ignore: ["input"])', "cover"],
+  ])("%s compares the upload %s", (directive, path) => {
+    const { events } =
+      guarded(`scalar Upload  input Part { file: Upload  next: Part }  input Form { parts: [Part!] }
+      type Mutation { add(title: String, input: Form, cover: Upload): Int ${directive} }`);
+    expect(events("warning")).toMatchObject(
+      path ? [{ code: "UPLOAD_IN_KEY", message: expect.stringContaining(`Mutation.add (${path})`) }] : [],
+    );
   });
 
   test("go to the process when there is no onEvent", () => {
@@ -129,6 +177,32 @@ test("applying twice wraps once, and describes the rule once", async () => {
   );
   expect(twice.getMutationType().getFields().add.description).toBe(
     "Adds.\n\nDeduplicated: calls with the same `a` and `b`, or the same `b` are duplicates. A call blocks its duplicates while it runs, and for 10 s after it succeeds. Duplicates are rejected.",
+  );
+});
+
+test("the description has the names of values, and the ignored paths", () => {
+  const { schema } = guarded(`type Mutation { move(bank: ID, from: ID, to: ID, at: Int, captcha: ID): Int
+    @dedupe(keys: ["bank, from as account", "to as account, bank"], ignore: ["at", "captcha"]) }`);
+  expect(schema.getMutationType().getFields().move.description).toContain(
+    "calls with the same `bank` and account (`from` or `to`) are duplicates. A repeat may differ in `at` and `captcha`.",
+  );
+});
+
+test("a mutation may return its own namespace", () => {
+  expect(() => guarded("type Ops { run(n: Int): Ops @dedupe }  type Mutation { ops: Ops }")).not.toThrow();
+});
+
+test("an unknown major version of graphql is refused at start", async () => {
+  vi.resetModules();
+  vi.doMock("graphql", async (original) => ({
+    ...(await original()),
+    version: "18.0.0",
+    versionInfo: { major: 18 },
+  }));
+  const library = await import("../../src/dedupe/index.js");
+  vi.doUnmock("graphql");
+  expect(() => library.createDedupe({ store: memoryStore() })).toThrow(
+    "supports graphql 16 and 17, but graphql 18.0.0 is installed",
   );
 });
 

@@ -3,14 +3,16 @@ import {
   buildSchema,
   coerceInputValue,
   type DirectiveNode,
-  type GraphQLArgument,
+  type GraphQLDirective,
   type GraphQLSchema,
+  getDirectiveValues,
   isObjectType,
   valueFromASTUntyped,
 } from "graphql";
 import { createDedupe, memoryStore } from "../../dedupe/index.js";
+import { byKind, type Notice, noticeOf } from "./notices.js";
 import { duration, type Report, table } from "./output.js";
-import { loadSchema, type Notice } from "./sdl.js";
+import { defaultSchemaPath, loadSchema } from "./sdl.js";
 
 /** The directive's arguments, with the defaults that its definition gives. The others are null. */
 interface Values {
@@ -29,16 +31,20 @@ interface FieldRule {
   readonly rule: string;
 }
 
-function valuesOf(use: DirectiveNode, definitions: readonly GraphQLArgument[]): Values {
-  const values = definitions.map(({ name, type, defaultValue = null }) => {
+function valuesOf(use: DirectiveNode, definition: GraphQLDirective): Values {
+  const defaults = getDirectiveValues(definition, { directives: [{ ...use, arguments: [] }] });
+  const values = definition.args.map(({ name, type }) => {
     const written = use.arguments?.find((argument) => argument.name.value === name);
-    return [name, written ? coerceInputValue(valueFromASTUntyped(written.value), type) : defaultValue];
+    return [
+      name,
+      written ? coerceInputValue(valueFromASTUntyped(written.value), type) : (defaults?.[name] ?? null),
+    ];
   });
   return Object.fromEntries(values);
 }
 
 function rulesOf(guarded: GraphQLSchema, typeDefs: string): FieldRule[] {
-  const definitions = buildSchema(typeDefs).getDirective("dedupe")?.args ?? [];
+  const definition = buildSchema(typeDefs).getDirective("dedupe") as GraphQLDirective;
   const types = Object.values(guarded.getTypeMap()).filter(isObjectType);
   return types.flatMap((type) =>
     Object.values(type.getFields()).flatMap(({ name, astNode, description }) => {
@@ -46,7 +52,7 @@ function rulesOf(guarded: GraphQLSchema, typeDefs: string): FieldRule[] {
       if (!use) return [];
       // `apply` has put the rule after the field's own description.
       const rule = description?.slice(astNode?.description?.value.length).trim() ?? "";
-      return { field: `${type.name}.${name}`, arguments: valuesOf(use, definitions), rule };
+      return { field: `${type.name}.${name}`, arguments: valuesOf(use, definition), rule };
     }),
   );
 }
@@ -63,18 +69,32 @@ function rowOf({ field, arguments: values }: FieldRule): string[] {
   ];
 }
 
+/** Indents a paragraph, and breaks it into lines of about 100 characters. */
+function indented(text: string): string {
+  return text.replace(/(.{1,100}|\S+)(?: |$)/g, "  $1\n").trimEnd();
+}
+
+/** The table of fields, then each distinct rule in words under the fields that have it. */
 function rulesAsText(fields: readonly FieldRule[]): string[] {
   if (fields.length === 0) return ["No field carries @dedupe."];
+  const fieldsByRule = new Map<string, string[]>();
+  for (const { field, rule } of fields) fieldsByRule.set(rule, [...(fieldsByRule.get(rule) ?? []), field]);
   return [
     table(["Field", "Keys", "Window", "Scope", "Match", "On duplicate", "On outage"], fields.map(rowOf)),
-    ...fields.map(
-      ({ field, rule }) => `${field}\n${rule.replace(/(.{1,100}|\S+)(?: |$)/g, "  $1\n").trimEnd()}`,
+    ...Array.from(
+      fieldsByRule,
+      ([rule, names]) => `${indented(names.join(", ")).replace(/^ +/gm, "")}\n${indented(rule)}`,
     ),
   ];
 }
 
+function warningAsText({ code, message }: { code: string; message: string }): string {
+  const [head, list] = message.split("\n");
+  return `Warning (${code}): ${head}${list ? `\n${indented(list)}` : ""}`;
+}
+
 export async function check(paths: readonly string[]): Promise<Report> {
-  const warnings: Notice[] = [];
+  const notices: Notice[] = [];
   const mistakes: string[] = [];
   let fields: FieldRule[] = [];
   const dedupe = createDedupe({
@@ -83,12 +103,12 @@ export async function check(paths: readonly string[]): Promise<Report> {
     caller: () => "check",
     onEvent(event) {
       if (event.type !== "warning" || event.code === "PERMANENT_IN_MEMORY") return;
-      warnings.push({ code: event.code, message: event.message });
+      notices.push(noticeOf(event));
     },
   });
   try {
-    const loaded = loadSchema(paths);
-    warnings.push(...loaded.warnings);
+    const loaded = loadSchema(paths.length > 0 ? paths : [defaultSchemaPath()]);
+    notices.push(...loaded.warnings);
     mistakes.push(...loaded.mistakes);
     fields = rulesOf(dedupe.apply(loaded.schema), dedupe.typeDefs);
   } catch (error) {
@@ -100,10 +120,8 @@ export async function check(paths: readonly string[]): Promise<Report> {
   }
 
   const failed = mistakes.length > 0;
-  const notices = [
-    ...warnings.map(({ code, message }) => `Warning (${code}): ${message}`),
-    ...mistakes.map((mistake) => `Mistake: ${mistake}`),
-  ];
-  const text = [...(failed ? [] : rulesAsText(fields)), notices.join("\n")].filter(Boolean).join("\n\n");
+  const warnings = byKind(notices);
+  const findings = [...warnings.map(warningAsText), ...mistakes.map((mistake) => `Mistake: ${mistake}`)];
+  const text = [...(failed ? [] : rulesAsText(fields)), findings.join("\n")].filter(Boolean).join("\n\n");
   return { json: { fields, warnings, mistakes }, text, failed };
 }

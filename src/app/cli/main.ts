@@ -25,7 +25,7 @@ program
 program
   .command("check")
   .description("check a schema's @dedupe directives and print their rules")
-  .argument("[schema...]", "SDL files, or folders that hold them", ["schema.graphql"])
+  .argument("[schema...]", "SDL files, or folders that hold them (default: SCHEMA_PATH, else schema.graphql)")
   .option(...JSON_OPTION)
   .action(async (paths: string[], options: OutputOptions) => {
     const { check } = await import("./check.js");

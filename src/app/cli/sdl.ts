@@ -1,7 +1,8 @@
-// Builds a schema from anyone's SDL files, however much of it is defined elsewhere.
-import { readdirSync, statSync } from "node:fs";
+// Builds a schema from SDL files, even if some of its types and directives are defined elsewhere.
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { mergeTypeDefs } from "@graphql-tools/merge";
+import { parse as parseEnv } from "dotenv";
 import {
   type ASTNode,
   buildASTSchema,
@@ -20,11 +21,7 @@ import {
 } from "graphql";
 import { suggestionList } from "graphql/jsutils/suggestionList.js";
 import { readTextFile } from "../text-file.js";
-
-export interface Notice {
-  readonly code: string;
-  readonly message: string;
-}
+import type { Notice } from "./notices.js";
 
 export interface LoadedSchema {
   readonly schema: GraphQLSchema;
@@ -70,7 +67,7 @@ function undefinedTypes(document: DocumentNode): string[] {
   return [...used];
 }
 
-/** Unknown directives pass, so a misplaced or misspelt `@dedupe` would otherwise pass too. */
+/** Finds a misplaced or misspelt `@dedupe`. The schema is built without validation, which would let both pass. */
 function strayDirectives(document: DocumentNode): Omit<LoadedSchema, "schema"> {
   const mistakes: string[] = [];
   const warnings: Notice[] = [];
@@ -78,8 +75,8 @@ function strayDirectives(document: DocumentNode): Omit<LoadedSchema, "schema"> {
     Directive(node, _key, _parent, _path, ancestors) {
       const name = node.name.value;
       if (name !== "dedupe" && suggestionList(name, ["dedupe"]).length > 0) {
-        const message = `${placeOf(node)}: @${name} guards nothing. Did you mean @dedupe?`;
-        warnings.push({ code: "MISSPELT_DIRECTIVE", message });
+        const subject = `${placeOf(node)}: @${name}`;
+        warnings.push({ code: "MISSPELT_DIRECTIVE", subject, text: "guards nothing. Did you mean @dedupe?" });
       }
       if (name === "dedupe" && (ancestors.at(-1) as ASTNode).kind !== Kind.FIELD_DEFINITION) {
         mistakes.push(`${placeOf(node)}: @dedupe belongs on a mutation field, after its type.`);
@@ -87,6 +84,14 @@ function strayDirectives(document: DocumentNode): Omit<LoadedSchema, "schema"> {
     },
   });
   return { mistakes, warnings };
+}
+
+/** Reads only SCHEMA_PATH, since the other settings may be those of a different application. */
+export function defaultSchemaPath(): string {
+  const saved = Object.entries(existsSync(".env") ? parseEnv(readTextFile(".env")) : {});
+  const path =
+    process.env.SCHEMA_PATH ?? saved.findLast(([name]) => name.toUpperCase() === "SCHEMA_PATH")?.[1];
+  return path?.trim() || "schema.graphql";
 }
 
 /** `paths` are files, or folders to search for them. */
@@ -99,8 +104,8 @@ export function loadSchema(paths: readonly string[]): LoadedSchema {
 
   const missing = undefinedTypes(document);
   if (missing.length > 0) {
-    const message = `Not defined in these files, and taken for scalars: ${missing.join(", ")}.`;
-    warnings.push({ code: "UNDEFINED_TYPES", message });
+    const text = `Not defined in these files, and taken for scalars: ${missing.join(", ")}.`;
+    warnings.push({ code: "UNDEFINED_TYPES", text });
   }
   // A federated subgraph may extend a type that it never defines.
   const merged = mergeTypeDefs([document, ...missing.map((name) => `scalar ${name}`)], {

@@ -6,7 +6,7 @@ import { type Resolution, resolveFully } from "../call/resolve.js";
 import { echoed, restored } from "../call/results.js";
 import { KeyMaker } from "../identity/keys.js";
 import { isRejection, type Rejection, unavailable } from "../rejections.js";
-import type { Resolver } from "../schema/apply.js";
+import type { Resolver } from "../schema/marks.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
 import { Admission } from "./admission.js";

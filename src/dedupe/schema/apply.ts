@@ -14,9 +14,6 @@ import {
 import type { Rule } from "./rules.js";
 import { ruleInWords } from "./wording.js";
 
-export type { Resolver } from "./marks.js";
-export { readRules } from "./read-rules.js";
-
 /** Puts the guard around a resolver. */
 type Wrap = (rule: Rule, resolve: Resolver) => Resolver;
 
