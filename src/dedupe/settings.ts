@@ -1,12 +1,14 @@
 import { createEmit, type Emit } from "./events.js";
 import { type Check, checkOptions, hasMethods, integer } from "./options.js";
+import { Classes } from "./results/classes.js";
 import type { DedupeOptions } from "./types.js";
 
 /** `createDedupe`'s options, checked and with their defaults. */
-export interface Settings extends Omit<DedupeOptions, "onEvent"> {
+export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly leaseMs: number;
   readonly maxRunMs: number;
   readonly idempotencyTtlMs: number;
+  readonly classes: Classes;
   readonly emit: Emit;
 }
 
@@ -30,8 +32,19 @@ export function settingsFrom(options: DedupeOptions): Settings {
     isFailure: hook,
     onReject: hook,
     codec: ["an object with encode and decode functions", (value) => hasMethods(value, "encode", "decode")],
+    classes: [
+      "an object of classes by name, such as { Order }",
+      (value) => typeof value === "object" && value !== null && !(Symbol.iterator in value),
+    ],
     onEvent: hook,
   } satisfies Record<keyof DedupeOptions, Check>);
   const { onEvent, leaseMs = 5000, maxRunMs = 60_000, idempotencyTtlMs = 86_400_000, ...rest } = options;
-  return { ...rest, leaseMs, maxRunMs, idempotencyTtlMs, emit: createEmit(onEvent) };
+  return {
+    ...rest,
+    leaseMs,
+    maxRunMs,
+    idempotencyTtlMs,
+    classes: new Classes(options.classes),
+    emit: createEmit(onEvent),
+  };
 }

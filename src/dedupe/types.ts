@@ -1,6 +1,7 @@
 import type { GraphQLError, GraphQLResolveInfo, GraphQLSchema } from "graphql";
 import type { DedupeEvent } from "./events.js";
 import type { Ledger } from "./ledger/ledger.js";
+import type { Class, ClassCodec } from "./results/classes.js";
 import type { Store } from "./stores/store.js";
 
 export type CallerId = string | number | bigint;
@@ -43,6 +44,8 @@ export interface DedupeOptions<Context = unknown> {
   isFailure?: ((result: unknown, info: GraphQLResolveInfo) => boolean) | undefined;
   /** Throw another error, or return the field's value. Returning undefined lets the rejection stand. */
   onReject?: ((error: GraphQLError, info: GraphQLResolveInfo) => unknown) | undefined;
+  /** The classes whose instances replay as instances, by the name that they are stored under. */
+  classes?: Readonly<Record<string, Class | ClassCodec>> | undefined;
   codec?: Codec<Context> | undefined;
   onEvent?: ((event: DedupeEvent<Context>) => unknown) | undefined;
 }

@@ -7,6 +7,7 @@ import { membersSharingNoKey } from "./groups.js";
 import { authorizationSkipped } from "./host-authorization.js";
 import { isGuard, wasGuarded } from "./marks.js";
 import type { Rule } from "./rules.js";
+import { isForwarded } from "./stitching.js";
 import { uploadFinder } from "./uploads.js";
 
 /** The schema that is being set up. */
@@ -31,7 +32,9 @@ export type WarningCheck = (setup: Setup) => (rule: Rule) => FieldWarning | fals
 
 function reportsErrorsAsData({ definition }: Rule): boolean {
   const type = getNamedType(definition.type);
-  if (!isObjectType(type) && !isInterfaceType(type)) return isUnionType(type);
+  // The guard knows the errors of Pothos's errors plugin for failures.
+  if (!isObjectType(type) && !isInterfaceType(type))
+    return isUnionType(type) && !definition.extensions.pothosErrors;
   return Object.values(type.getFields()).some(
     (field) =>
       /^errors?$|Errors$/.test(field.name) ||
@@ -81,11 +84,20 @@ const uploadInKey: WarningCheck = ({ schema }) => {
   };
 };
 
+const guardsAGateway: WarningCheck =
+  ({ schema }) =>
+  (rule) =>
+    isForwarded(schema, rule) && {
+      code: "GUARDS_A_GATEWAY",
+      text: "forwards its calls to another schema, so it can replay only what the first call selected. The directive belongs on the subschema: apply it there.",
+    };
+
 const CHECKS: readonly WarningCheck[] = [
   errorsAsData,
   permanentInMemory,
   groupSharesNoKey,
   uploadInKey,
+  guardsAGateway,
   authorizationSkipped,
 ];
 

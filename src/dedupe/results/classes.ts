@@ -1,0 +1,86 @@
+import { hasMethods } from "../options.js";
+
+/** A class, whatever its constructor takes. */
+export interface Class {
+  readonly prototype: object;
+}
+
+/** The long form of an entry in `classes`, for a class whose own properties do not hold all of its state. */
+export interface ClassCodec {
+  readonly type: Class;
+  /** Turns an instance into data that can be stored. Synchronous. */
+  encode(instance: object): unknown;
+  /** Makes an equal instance from that data. Synchronous. */
+  decode(stored: unknown): object;
+}
+
+/** One entry of `classes`. A bare class has no codec. */
+export interface StoredClass {
+  readonly name: string;
+  readonly type: Class;
+  readonly codec: ClassCodec | undefined;
+}
+
+const isClass = (value: unknown): value is Class =>
+  typeof value === "function" && typeof value.prototype === "object";
+
+/** What TypeScript, esbuild, Babel and SWC write in place of `this.#name` for older targets. */
+const COMPILED_PRIVATE_ACCESS = /_(?:class_?private_?field_?[gs]et|private(?:Get|Set|Add))\w*\)?\(this\b/i;
+
+/** Reflection does not show private members, so they are looked for in the class's source. */
+function usesPrivateMembers(source: string): boolean {
+  const namesAfter = (pattern: RegExp): (string | undefined)[] =>
+    Array.from(source.matchAll(pattern), ([, name]) => name);
+  const statics = namesAfter(/\bstatic\s*(?:(?:async|get|set)\s*)?#([\p{ID_Continue}$]+)/gu);
+  const used = namesAfter(/\bthis\s*\??\.#([\p{ID_Continue}$]+)/gu);
+  return used.some((name) => !statics.includes(name)) || COMPILED_PRIVATE_ACCESS.test(source);
+}
+
+/** Why an instance cannot be rebuilt from its own properties, as far as its class shows. */
+function hiddenStateOf(type: Class): string | undefined {
+  for (let link = type.prototype; Object.getPrototypeOf(link); link = Object.getPrototypeOf(link)) {
+    if (!Object.hasOwn(link, "constructor")) continue;
+    const source = Function.prototype.toString.call(link.constructor);
+    const { name } = link.constructor;
+    if (usesPrivateMembers(source)) return "has #private members";
+    if (/\{\s*\[native code\]\s*\}$/.test(source) && !name.endsWith("Error"))
+      return `keeps its state inside the built-in ${name}`;
+  }
+  return undefined;
+}
+
+function storedClassOf(name: string, entry: Class | ClassCodec): StoredClass {
+  const option = `createDedupe: classes.${name}`;
+  if (isClass(entry)) {
+    const hidden = hiddenStateOf(entry);
+    if (!hidden) return { name, type: entry, codec: undefined };
+    throw new TypeError(
+      `${option} ${hidden}, which a replay cannot rebuild. Give it as { type, encode, decode }.`,
+    );
+  }
+  if (hasMethods(entry, "encode", "decode") && isClass(entry.type))
+    return { name, type: entry.type, codec: entry };
+  throw new TypeError(`${option} must be a class, or { type, encode, decode }.`);
+}
+
+/** The `classes` option, checked. A class with two names is stored under the first, and read under both. */
+export class Classes {
+  readonly #byName = new Map<string, StoredClass>();
+  readonly #byPrototype = new Map<unknown, StoredClass>();
+
+  constructor(option: Readonly<Record<string, Class | ClassCodec>> = {}) {
+    for (const [name, entry] of Object.entries(option)) {
+      const stored = storedClassOf(name, entry);
+      this.#byName.set(name, stored);
+      if (!this.#byPrototype.has(stored.type.prototype)) this.#byPrototype.set(stored.type.prototype, stored);
+    }
+  }
+
+  withPrototype(prototype: unknown): StoredClass | undefined {
+    return this.#byPrototype.get(prototype);
+  }
+
+  named(name: string): StoredClass | undefined {
+    return this.#byName.get(name);
+  }
+}

@@ -1,0 +1,185 @@
+import {
+  type FieldNode,
+  type GraphQLField,
+  type GraphQLObjectType,
+  type GraphQLOutputType,
+  type GraphQLResolveInfo,
+  getArgumentValues,
+  getNamedType,
+  isLeafType,
+  isObjectType,
+} from "graphql";
+import { EXACT, encode } from "../identity/encoding.js";
+import { isInSubschema, stitchingOf } from "../schema/stitching.js";
+import { selectedOf } from "./selection.js";
+
+// A resolver that delegates, as in a stitched schema, returns no entity. It returns the subschema's
+// answer to one selection, keyed by that call's aliases. So the answer is stored keyed by field and
+// arguments, and a replay keys it by its own aliases, or is refused if it selects what the answer lacks.
+
+/** @graphql-tools/delegate marks an answer with these. The first holds the errors that have no path. */
+export const ANSWER_ERRORS = Symbol.for("subschemaErrors");
+const ANSWER_SUBSCHEMA = Symbol.for("initialSubschema");
+export const GATEWAY_KEYS: readonly symbol[] = [ANSWER_ERRORS, ANSWER_SUBSCHEMA, Symbol.for("subschemaMap")];
+
+type Fields = Record<string | symbol, unknown>;
+
+/** A subschema's answer as it is stored. */
+export class StoredAnswer {
+  constructor(readonly fields: Fields) {}
+}
+
+/** Where in the call's selection a value stands. */
+interface Place {
+  readonly type: GraphQLOutputType;
+  readonly nodes: readonly FieldNode[];
+  readonly info: GraphQLResolveInfo;
+}
+
+type Convert = (object: Fields, place: Place) => unknown;
+
+const aliasOf = (node: FieldNode): string => (node.alias ?? node.name).value;
+const nameOf = (node: FieldNode): string => node.name.value;
+
+const fieldOf = (type: GraphQLObjectType, node: FieldNode): GraphQLField<unknown, unknown> =>
+  type.getFields()[nameOf(node)] as GraphQLField<unknown, unknown>;
+
+function storedKeyOf(type: GraphQLObjectType, node: FieldNode, info: GraphQLResolveInfo): string {
+  const args = encode(getArgumentValues(fieldOf(type, node), node, info.variableValues), EXACT);
+  return args === "{}" ? nameOf(node) : nameOf(node) + args;
+}
+
+function objectTypeOf(object: Fields, { type, info }: Place): GraphQLObjectType | undefined {
+  return [getNamedType(type), info.schema.getType(String(object.__typename))].find(isObjectType);
+}
+
+/** Converts the value, or each item of its lists, if it is an object with fields. */
+function mapObjects(value: unknown, place: Place, convert: Convert): unknown {
+  if (typeof value !== "object" || value === null || value instanceof Error) return value;
+  if (isLeafType(getNamedType(place.type))) return value;
+  if (!Array.isArray(value)) return convert(value as Fields, place);
+  const items = value.map((item) => mapObjects(item, place, convert));
+  return items.some((item, index) => item !== value[index]) ? items : value;
+}
+
+/** Converts the answers in a result, also those inside a payload that the resolver made. Changes nothing in place. */
+function mapAnswers(
+  result: unknown,
+  info: GraphQLResolveInfo,
+  isAnswer: (object: Fields) => boolean,
+  convert: Convert,
+): unknown {
+  const search: Convert = (object, place) => {
+    if (isAnswer(object)) return convert(object, place);
+    const type = objectTypeOf(object, place);
+    if (!type) return object;
+    const properties = Object.getOwnPropertyDescriptors(object);
+    let changed = false;
+    for (const [name, nodes] of selectedOf(type, place.nodes, info, nameOf)) {
+      const property = properties[name];
+      const value = mapObjects(property?.value, { type: fieldOf(type, nodes[0]).type, nodes, info }, search);
+      if (!property || value === property.value) continue;
+      property.value = value;
+      changed = true;
+    }
+    return changed ? Object.create(Object.getPrototypeOf(object), properties) : object;
+  };
+  return mapObjects(result, { type: info.returnType, nodes: info.fieldNodes, info }, search);
+}
+
+/** Joins what two aliases of one field have selected. */
+function merged(first: unknown, second: unknown): unknown {
+  if (Array.isArray(first) && Array.isArray(second))
+    return first.map((item, index) => merged(item, second[index]));
+  if (first?.constructor !== Object || second?.constructor !== Object) return first ?? second;
+  const entries = Object.entries(second).map(([key, value]) => [key, merged((first as Fields)[key], value)]);
+  return { ...first, ...Object.fromEntries(entries) };
+}
+
+function keyedByField(answer: Fields, place: Place): Fields {
+  const { info } = place;
+  const type = objectTypeOf(answer, place);
+  if (!type) throw new Error("A subschema's answer does not say its type.");
+  const selected = selectedOf(type, place.nodes, info, aliasOf);
+  const fields: Fields = {};
+  const add = (key: string, value: unknown): void => {
+    fields[key] = Object.hasOwn(fields, key) ? merged(fields[key], value) : value;
+  };
+  for (const [alias, nodes] of selected) {
+    // A stitched schema may yet fetch an absent field from another subschema. Elsewhere it has its own resolver.
+    if (!Object.hasOwn(answer, alias) && stitchingOf(info.schema)) continue;
+    const inner = { type: fieldOf(type, nodes[0]).type, nodes, info };
+    add(storedKeyOf(type, nodes[0], info), mapObjects(answer[alias], inner, keyedByField));
+  }
+  // The gateway adds fields of its own, such as `__typename` and keys.
+  for (const [name, value] of Object.entries(answer)) if (!selected.has(name)) add(name, value);
+  return fields;
+}
+
+/** Whether a stitched schema resolves the field itself, from fields that the answer has. */
+function isResolvedFrom(
+  fields: Fields,
+  typeName: string,
+  name: string,
+  { schema }: GraphQLResolveInfo,
+): boolean {
+  const stitching = stitchingOf(schema);
+  if (!stitching || isInSubschema(schema, typeName, name)) return false;
+  const needed = stitching.fieldNodesByField?.[typeName]?.[name] ?? [];
+  return needed.every((node) => Object.hasOwn(fields, node.name.value));
+}
+
+function keyedByAlias(fields: Fields, place: Place): Fields {
+  const { info } = place;
+  const type = objectTypeOf(fields, place);
+  if (!type) throw new Error("It is a subschema's answer of a type that the schema does not have.");
+  const answer = { ...fields };
+  for (const [alias, nodes] of selectedOf(type, place.nodes, info, aliasOf)) {
+    const key = storedKeyOf(type, nodes[0], info);
+    if (Object.hasOwn(fields, key)) {
+      answer[alias] = mapObjects(
+        fields[key],
+        { type: fieldOf(type, nodes[0]).type, nodes, info },
+        keyedByAlias,
+      );
+    } else if (!isResolvedFrom(fields, type.name, nameOf(nodes[0]), info)) {
+      throw new Error(
+        `It is a subschema's answer, which lacks ${type.name}.${nameOf(nodes[0])} as this call selects it. Apply the directive to the subschema.`,
+      );
+    }
+  }
+  return answer;
+}
+
+/** The result with each subschema's answer as a `StoredAnswer`. */
+export function withAnswersStored(result: unknown, info: GraphQLResolveInfo): unknown {
+  return mapAnswers(
+    result,
+    info,
+    (object) => ANSWER_ERRORS in object,
+    (answer, place) => {
+      if ((answer[ANSWER_ERRORS] as unknown[]).length > 0) throw new Error("The subschema reported errors.");
+      return new StoredAnswer(keyedByField(answer, place));
+    },
+  );
+}
+
+/**
+ * The result with each `StoredAnswer` as the subschema would have given it to this call. `echo` holds the
+ * fields whose value is this call's own. Throws if the call selects what an answer lacks.
+ */
+export function withAnswersRestored(result: unknown, info: GraphQLResolveInfo, echo: Fields): unknown {
+  return mapAnswers(
+    result,
+    info,
+    (object) => object instanceof StoredAnswer,
+    ({ fields }, place) => {
+      const own = place.nodes === info.fieldNodes ? echo : {};
+      // With these marks the gateway reads the fields by alias, parses its scalars, and fetches nothing more.
+      return Object.defineProperties(keyedByAlias({ ...(fields as Fields), ...own }, place), {
+        [ANSWER_ERRORS]: { value: [], writable: true },
+        [ANSWER_SUBSCHEMA]: { value: {}, writable: true },
+      });
+    },
+  );
+}

@@ -1,0 +1,84 @@
+import { type GraphQLSchema, isObjectType } from "graphql";
+import { GATEWAY_KEYS } from "./gateway.js";
+
+// The own properties that devalue leaves out or refuses: those that are not enumerable, those with a
+// symbol for a key, and those of a class instance, an array, a Date, a Map or a Set.
+
+/** One own property as it is stored. The name of a symbol is its key for `Symbol.for`. */
+export type Member = [name: string, flags: number, value: unknown];
+
+const NOT_ENUMERABLE = 1;
+const SYMBOL_KEY = 2;
+
+const POTHOS_BRAND = Symbol.for("Pothos.typeBrandKey");
+const INSPECT = Symbol.for("nodejs.util.inspect.custom");
+
+/** Whether the property is no part of the value: it serves printing, debugging or a gateway's planning. */
+function isIncidental(holder: object, key: string | symbol): boolean {
+  if (typeof key === "symbol") return key === INSPECT || GATEWAY_KEYS.includes(key);
+  return key === "stack" && holder instanceof Error;
+}
+
+/** The keys that devalue does not store of this plain object or collection. */
+export function keysBeyondDevalue(holder: object, isRecord: boolean): (string | symbol)[] {
+  const symbols = Object.getOwnPropertySymbols(holder);
+  const names = Object.getOwnPropertyNames(holder);
+  // An array lists its indexes first, then `length`, and then all else.
+  if (Array.isArray(holder)) return [...names.slice(names.lastIndexOf("length") + 1), ...symbols];
+  if (!isRecord) return [...names, ...symbols];
+  if (names.length === Object.keys(holder).length) return symbols;
+  return [...names.filter((name) => !Object.prototype.propertyIsEnumerable.call(holder, name)), ...symbols];
+}
+
+/** Pothos brands an object with a type's name, ref or class, and takes the name in place of the other two. */
+function pothosTypeName(brand: unknown, schema: GraphQLSchema | undefined): unknown {
+  const name = (brand as { name?: unknown } | undefined)?.name;
+  return typeof name === "string" && isObjectType(schema?.getType(name)) ? name : brand;
+}
+
+export interface MemberPolicy {
+  readonly schema: GraphQLSchema | undefined;
+  /** Whether to store the value of a property that is not enumerable. */
+  canStore(value: unknown): boolean;
+  leaveOut(name: string): void;
+}
+
+/**
+ * These properties of the holder, ready to store. An enumerable one is data, so the holder cannot be
+ * stored without it. Any other is often a client or a connection, and is left out if need be.
+ */
+export function membersOf(
+  holder: object,
+  keys: readonly (string | symbol)[],
+  policy: MemberPolicy,
+): Member[] {
+  const members: Member[] = [];
+  for (const key of keys) {
+    const descriptor = Object.getOwnPropertyDescriptor(holder, key);
+    if (!descriptor || isIncidental(holder, key)) continue;
+    const name = typeof key === "string" ? key : Symbol.keyFor(key);
+    const flags = typeof key === "string" ? 0 : SYMBOL_KEY;
+    if (descriptor.enumerable) {
+      if (name === undefined) throw new Error(`It has a member with the key ${String(key)}.`);
+      members.push([name, flags, Reflect.get(holder, key)]);
+      continue;
+    }
+    const value = key === POTHOS_BRAND ? pothosTypeName(descriptor.value, policy.schema) : descriptor.value;
+    // A hidden getter is not called, since it may load a relation.
+    if (name === undefined || descriptor.get || !policy.canStore(value)) policy.leaveOut(String(key));
+    else members.push([name, flags | NOT_ENUMERABLE, value]);
+  }
+  return members;
+}
+
+/** Runs no setter of the holder's class. */
+export function defineMembers(holder: object, members: readonly Member[]): void {
+  for (const [name, flags, value] of members) {
+    Object.defineProperty(holder, flags & SYMBOL_KEY ? Symbol.for(name) : name, {
+      value,
+      enumerable: !(flags & NOT_ENUMERABLE),
+      writable: true,
+      configurable: true,
+    });
+  }
+}

@@ -1,0 +1,114 @@
+import { parse } from "devalue";
+import type { GraphQLResolveInfo } from "graphql";
+import type { Classes } from "./classes.js";
+import { withAnswersRestored, withAnswersStored } from "./gateway.js";
+import { type Flattened, read, reviveBuffer } from "./reader.js";
+import { firstSelected } from "./selection.js";
+import { Writer } from "./writer.js";
+
+// The text made here is a stored format: see docs/formats.md before changing it.
+
+const MAX_BYTES = 1024 * 1024;
+
+/** Starts what a codec made, since records outlive the deploy that adds or removes one. */
+const CODEC_MARK = "c";
+
+/**
+ * Starts an envelope. It begins like a codec's text so that releases which know no envelope refuse it:
+ * without a codec they answer DUPLICATE, and with one devalue throws.
+ */
+const ENVELOPE_MARK = "c{";
+
+/** The form of a value for which devalue's text alone would not do. */
+interface Envelope {
+  readonly value: Flattened;
+  readonly codec?: true | undefined;
+  /** Whether the value holds a subschema's answer. */
+  readonly answers?: true | undefined;
+  readonly leftOut?: readonly string[] | undefined;
+}
+
+export interface Written {
+  readonly text: string;
+  /** The names of the members that the text lacks. */
+  readonly leftOut: readonly string[];
+}
+
+/** UTF-8 would turn each into U+FFFD. */
+function escapeLoneSurrogates(text: string): string {
+  return text.isWellFormed()
+    ? text
+    : text.replace(/\p{Surrogate}/gu, (unit) => JSON.stringify(unit).slice(1, -1));
+}
+
+/** Throws the reason if the value cannot be stored. `info` is given if the value is a field's result. */
+export function toText(
+  value: unknown,
+  classes: Classes,
+  info: GraphQLResolveInfo | undefined,
+  byCodec: boolean,
+): Written {
+  let writer = new Writer(classes, info?.schema);
+  let body = writer.write(value);
+  if (writer.metAnswer && info) {
+    writer = new Writer(classes, info.schema);
+    body = writer.write(withAnswersStored(value, info));
+    if (writer.metAnswer)
+      throw new Error("It holds a subschema's answer that no selected field is named for.");
+  }
+  body = escapeLoneSurrogates(body);
+  // A UTF-16 unit takes at most three bytes.
+  if (body.length * 3 > MAX_BYTES && Buffer.byteLength(body) > MAX_BYTES)
+    throw new Error("It is over 1 MiB.");
+  const { kinds, leftOut } = writer;
+  if (kinds.length === 0 && leftOut.length === 0)
+    return { text: byCodec ? CODEC_MARK + body : body, leftOut };
+
+  const envelope: Envelope = {
+    value: JSON.parse(body),
+    codec: byCodec || undefined,
+    answers: kinds.includes("answer") || undefined,
+    leftOut: leftOut.length > 0 ? leftOut : undefined,
+  };
+  // A `decode` that throws, or a cycle through `encode`, is reported now and not at the first retry.
+  if (kinds.includes("encoded")) read(envelope.value, classes, info?.schema);
+  return { text: CODEC_MARK + JSON.stringify(envelope), leftOut };
+}
+
+export const isEnvelope = (text: string): boolean => text.startsWith(ENVELOPE_MARK);
+
+export interface Read {
+  readonly value: unknown;
+  /** Whether the value is what a codec encoded. */
+  readonly byCodec: boolean;
+}
+
+/** The call that a stored result is to answer. */
+export interface Replay {
+  readonly info: GraphQLResolveInfo;
+  /** The fields of the payload whose value is this call's own. */
+  readonly echo: Record<string, unknown>;
+}
+
+/** Throws the reason if the value cannot be rebuilt here, or lacks what the replay selects. */
+export function fromText(text: string, classes: Classes, replay?: Replay): Read {
+  if (!isEnvelope(text)) {
+    const byCodec = text.startsWith(CODEC_MARK);
+    return {
+      value: parse(byCodec ? text.slice(CODEC_MARK.length) : text, { Buffer: reviveBuffer }),
+      byCodec,
+    };
+  }
+  const envelope: Envelope = JSON.parse(text.slice(CODEC_MARK.length));
+  const byCodec = envelope.codec === true;
+  const lacking = replay && !byCodec && envelope.leftOut && firstSelected(envelope.leftOut, replay.info);
+  if (lacking) throw new Error(`It was stored without its member ${lacking}, which this call selects.`);
+  const value = read(envelope.value, classes, replay?.info.schema);
+  return {
+    value: replay && envelope.answers ? withAnswersRestored(value, replay.info, replay.echo) : value,
+    byCodec,
+  };
+}
+
+/** Whether a text that is no envelope holds what a codec encoded. */
+export const needsCodec = (text: string): boolean => text.startsWith(CODEC_MARK);
