@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { EXACT, encode } from "../../src/dedupe/identity/encoding.js";
 import { KeyMaker } from "../../src/dedupe/identity/keys.js";
 import { looseText, memoryStore } from "../../src/dedupe/index.js";
 import { readRules } from "../../src/dedupe/schema/read-rules.js";
@@ -270,6 +271,11 @@ test("inspect fills in defaults and coerces values as a call does", async () => 
   );
   await expect(inspect({ count: null })).rejects.toThrow("not to be null");
   await expect(inspect({ box: 1 })).rejects.toThrow("to be an object");
+});
+
+test("every character in a string is encoded as JSON has it", () => {
+  const texts = Array.from({ length: 0x10000 }, (_, unit) => `a${String.fromCharCode(unit)}`);
+  expect(texts.filter((one) => encode(one, EXACT) !== JSON.stringify(one))).toEqual([]);
 });
 
 test("looseText folds width, case and white space", () => {

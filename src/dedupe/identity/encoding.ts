@@ -17,12 +17,20 @@ const MAX_DEPTH = 128;
 /** Thrown for a value that could share its encoding with a different one. The message names its kind. */
 export class Unencodable extends Error {}
 
+/** Printable ASCII without the quote and the backslash, which JSON leaves as it is. */
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
+
+/** `JSON.stringify`, with a shortcut for plain text. JSON escapes lone surrogates, which UTF-8 would merge into U+FFFD. */
+function quoted(text: string): string {
+  return NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
+}
+
 function encodeMembers(object: Record<string, unknown>, style: Style, depth: number): string {
   let text = "";
   for (const name of Object.keys(object).sort()) {
     const member = object[name];
     if (member === undefined || (member === null && style.nullIsAbsent)) continue;
-    text += `${JSON.stringify(name)}:${encode(member, style, depth)},`;
+    text += `${quoted(name)}:${encode(member, style, depth)},`;
   }
   return `{${text}}`;
 }
@@ -51,8 +59,7 @@ export function encode(value: unknown, style: Style, depth = 0): string {
   if (value == null) return "null";
   switch (typeof value) {
     case "string":
-      // JSON escapes lone surrogates, which UTF-8 would merge into U+FFFD.
-      return JSON.stringify(style.loose ? looseText(value) : value);
+      return quoted(style.loose ? looseText(value) : value);
     case "number":
     case "boolean":
       return String(value);

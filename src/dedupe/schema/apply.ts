@@ -1,6 +1,6 @@
 import { defaultFieldResolver, type GraphQLSchema } from "graphql";
 import { copySchema, type FieldChange } from "./copy-schema.js";
-import { type Field, usesOn } from "./declaration.js";
+import { usesOn } from "./declaration.js";
 import {
   enteredGuard,
   insideGuard,
@@ -12,6 +12,7 @@ import {
   withMark,
 } from "./marks.js";
 import type { Rule } from "./rules.js";
+import { isForwarded } from "./stitching.js";
 import { ruleInWords } from "./wording.js";
 
 /** Puts the guard around a resolver. */
@@ -37,10 +38,13 @@ const resolveFromParent: Resolver = (source, args, context, info) => {
  * Whether `apply` has to wrap this field. A field that was guarded before it had a resolver, and has
  * been given one since, has lost its guard. If a real resolver was guarded and the field now has
  * another, that may be an authorisation wrapper, which a second guard would let replays skip. Such a
- * field is left alone, with the warning RESOLVER_CHANGED.
+ * field is left alone, with the warning RESOLVER_CHANGED. So is a gateway's field that forwards to a
+ * guarded one, where the forwarded call would be a duplicate of the gateway's.
  */
-export function needsGuard(field: Field): boolean {
-  return !wasGuarded(field) || (markOf(field)?.hadResolver === false && !isGuard(field.resolve));
+export function needsGuard(schema: GraphQLSchema, rule: Rule): boolean {
+  const field = rule.definition;
+  if (!wasGuarded(field)) return true;
+  return markOf(field)?.hadResolver === false && !isGuard(field.resolve) && !isForwarded(schema, rule);
 }
 
 function guardedResolver(rule: Rule, wrap: Wrap): Resolver {
@@ -69,6 +73,6 @@ function changeFor(rule: Rule, wrap: Wrap): FieldChange {
 
 /** A copy of the schema in which each rule's field is guarded, and described in words. */
 export function guardFields(schema: GraphQLSchema, rules: readonly Rule[], wrap: Wrap): GraphQLSchema {
-  const unguarded = rules.filter(({ definition }) => needsGuard(definition));
+  const unguarded = rules.filter((rule) => needsGuard(schema, rule));
   return copySchema(schema, new Map(unguarded.map((rule) => [rule.definition, changeFor(rule, wrap)])));
 }

@@ -23,8 +23,9 @@ const NOT_IN_A_PATH = /[^\w.[\]]+/gu;
 export const signatureOf = (entry: Entry): string => entry.paths.map(({ name }) => name).join(",");
 
 function partOf(written: string): Part {
-  const [, path = written, name] = /^(.+?)\s+as\b\s*(.*)$/is.exec(written.trim()) ?? [];
-  return { path: tidy(path), name };
+  const text = tidy(written);
+  const [, path = text, name] = /^(.+?)\s+as\b\s*(.*)$/is.exec(text) ?? [];
+  return { path, name };
 }
 
 /** Why an entry's text cannot be split into paths and names, if it cannot. */

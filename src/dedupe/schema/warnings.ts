@@ -112,7 +112,8 @@ export function warningsOf(setup: Setup): (Warning & { readonly field: string })
   function warningsFor(rule: Rule): FieldWarning[] {
     const field = rule.definition;
     if (!wasGuarded(field)) return checks.flatMap((check) => check(rule) || []);
-    return setup.via === "apply" && !isGuard(field.resolve) && !needsGuard(field) ? [RESOLVER_CHANGED] : [];
+    const mayBeUnguarded = !isGuard(field.resolve) && !needsGuard(setup.schema, rule);
+    return setup.via === "apply" && mayBeUnguarded ? [RESOLVER_CHANGED] : [];
   }
   return setup.rules.flatMap((rule) =>
     warningsFor(rule).map(({ code, detail, text }) => ({
