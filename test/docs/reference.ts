@@ -102,6 +102,26 @@ export const reference: Cases = {
     ]);
   },
 
+  async "docs/library.md#classes"({ run }) {
+    class Money {
+      readonly #cents: number;
+      constructor(cents: number) {
+        this.#cents = cents;
+      }
+      get cents() {
+        return this.#cents;
+      }
+    }
+    class Order {
+      readonly total = new Money(7);
+      get id() {
+        return this.total.cents;
+      }
+    }
+    const call = serve(ORDER_SDL, { createOrder: () => new Order() }, newDedupe(await run({ Order, Money })));
+    expect([await call(ORDER), await call(ORDER)]).toEqual([{ id: "7" }, { id: "7" }]);
+  },
+
   async "docs/library.md#inspect-remember-and-forget"({ run }) {
     const dedupe = newDedupe();
     const call = serve(SUBSCRIBE_SDL, { subscribe }, dedupe);

@@ -23,11 +23,14 @@ function isIncidental(holder: object, key: string | symbol): boolean {
 export function keysBeyondDevalue(holder: object, isRecord: boolean): (string | symbol)[] {
   const symbols = Object.getOwnPropertySymbols(holder);
   const names = Object.getOwnPropertyNames(holder);
+  let others = names;
   // An array lists its indexes first, then `length`, and then all else.
-  if (Array.isArray(holder)) return [...names.slice(names.lastIndexOf("length") + 1), ...symbols];
-  if (!isRecord) return [...names, ...symbols];
-  if (names.length === Object.keys(holder).length) return symbols;
-  return [...names.filter((name) => !Object.prototype.propertyIsEnumerable.call(holder, name)), ...symbols];
+  if (Array.isArray(holder)) others = names.slice(names.lastIndexOf("length") + 1);
+  else if (isRecord) {
+    if (names.length === Object.keys(holder).length) return symbols;
+    others = names.filter((name) => !Object.prototype.propertyIsEnumerable.call(holder, name));
+  }
+  return others.length === 0 ? symbols : [...others, ...symbols];
 }
 
 /** Pothos brands an object with a type's name, ref or class, and takes the name in place of the other two. */

@@ -9,6 +9,9 @@ import { type GraphQLSchema, isObjectType } from "graphql";
 // not wander through an ORM either. From a class instance it follows the members that are named like a
 // field of the schema, and looks only one step into the others.
 
+/** Which of an object's members the search goes into. It always takes the promises. */
+type Follows = "all" | "fields" | "promises";
+
 const ignore = (): void => {};
 
 const fieldNamesBySchema = new WeakMap<GraphQLSchema, ReadonlySet<string>>();
@@ -28,58 +31,77 @@ function isPlain(value: object): boolean {
   return prototype === Object.prototype || prototype === null || Array.isArray(value);
 }
 
-/** Calls `visit` for each object that the holder holds. The items of a collection have no name. */
-function forEachHeld(holder: object, visit: (value: object, name?: string) => void): void {
-  if (ArrayBuffer.isView(holder)) return;
-  const offer = (value: unknown, name?: string): void => {
-    if (typeof value === "object" && value !== null) visit(value, name);
-  };
-  try {
-    if (Array.isArray(holder)) for (let index = 0; index < holder.length; index++) offer(holder[index]);
-    else if (holder instanceof Set) Set.prototype.forEach.call(holder, (item) => offer(item));
-    else if (holder instanceof Map) Map.prototype.forEach.call(holder, (item) => offer(item));
-    else {
-      for (const name of Object.getOwnPropertyNames(holder))
-        offer(Object.getOwnPropertyDescriptor(holder, name)?.value, name);
-    }
-  } catch {
-    // A proxy refused to be read. The write is done, so that must not fail the call.
-  }
+/** What an array, a Set or a Map holds. Undefined for any other object. */
+function itemsOf(holder: object): Iterable<unknown> | undefined {
+  if (Array.isArray(holder)) return holder;
+  if (holder instanceof Set) return Set.prototype.values.call(holder);
+  return holder instanceof Map ? Map.prototype.values.call(holder) : undefined;
 }
 
-function search(root: object, schema: GraphQLSchema | undefined, seen: Set<object>): void {
-  const pending = [root];
-  const follow = (value: object): void => {
-    if (seen.has(value)) return;
-    seen.add(value);
-    pending.push(value);
-  };
-  const followIfPromise = (value: object): void => {
-    if (types.isPromise(value)) follow(value);
-  };
-  for (const holder of pending) {
-    if (isPlain(holder)) forEachHeld(holder, follow);
-    else if (types.isPromise(holder)) handle(holder, schema, seen);
-    else {
-      forEachHeld(holder, (value, name) => {
-        if (name === undefined || types.isPromise(value) || (schema && fieldNamesIn(schema).has(name)))
-          follow(value);
-        else forEachHeld(value, followIfPromise);
-      });
+const mayHoldPromises = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && !(value instanceof Date) && !ArrayBuffer.isView(value);
+
+/** One result's search. */
+class Search {
+  readonly #schema: GraphQLSchema | undefined;
+  #seen: Set<object> | undefined;
+  readonly #pending: object[] = [];
+
+  constructor(schema: GraphQLSchema | undefined) {
+    this.#schema = schema;
+  }
+
+  from(root: unknown): void {
+    if (!mayHoldPromises(root)) return;
+    for (let holder: object | undefined = root; holder; holder = this.#pending.pop()) {
+      try {
+        if (isPlain(holder)) this.#read(holder, "all");
+        else if (types.isPromise(holder)) this.#handle(holder);
+        else this.#read(holder, "fields");
+      } catch {
+        // A proxy refused to be read, or a lazy subclass of Promise to be chained. That must not fail the call.
+      }
     }
   }
-}
 
-function handle(promise: Promise<unknown>, schema: GraphQLSchema | undefined, seen: Set<object>): void {
-  try {
-    Promise.prototype.then.call(promise, (value) => void search([value], schema, seen), ignore);
-  } catch {
-    // A lazy subclass of Promise cannot be chained this way. It has not started, so it cannot reject.
+  #handle(promise: Promise<unknown>): void {
+    Promise.prototype.then.call(promise, (value) => this.from(value), ignore);
+  }
+
+  #read(holder: object, follows: Follows): void {
+    const items = itemsOf(holder);
+    if (items) {
+      for (const item of items) if (mayHoldPromises(item)) this.#offer(item, follows !== "promises");
+      return;
+    }
+    for (const name of Object.getOwnPropertyNames(holder)) {
+      const value: unknown = Object.getOwnPropertyDescriptor(holder, name)?.value;
+      if (!mayHoldPromises(value)) continue;
+      const isWanted = follows === "all" || (follows === "fields" && this.#isField(name));
+      if (!this.#offer(value, isWanted) && follows === "fields") this.#peek(value);
+    }
+  }
+
+  #peek(holder: object): void {
+    if (!types.isProxy(holder)) this.#read(holder, "promises");
+  }
+
+  #isField(name: string): boolean {
+    return this.#schema !== undefined && fieldNamesIn(this.#schema).has(name);
+  }
+
+  /** Queues a promise, or a wanted object, unless that was done before. False if the value is neither. */
+  #offer(value: object, isWanted: boolean): boolean {
+    if (!isWanted && !types.isPromise(value)) return false;
+    this.#seen ??= new Set();
+    if (!this.#seen.has(value)) this.#pending.push(value);
+    this.#seen.add(value);
+    return true;
   }
 }
 
 /** Returns the result, whose promises may now reject before GraphQL reads them. */
 export function withRejectionsHandled<T>(result: T, schema: GraphQLSchema | undefined): T {
-  if (typeof result === "object" && result !== null) search(result, schema, new Set<object>().add(result));
+  if (mayHoldPromises(result)) new Search(schema).from(result);
   return result;
 }

@@ -101,6 +101,7 @@ export class Writer implements MemberPolicy {
   }
 
   #reduce(value: unknown): Special | undefined {
+    if (typeof value !== "object" && !this.#enums) return undefined;
     const enumName = this.#enums?.get(value);
     let special: Special | undefined;
     if (enumName) special = ["enum", enumName];
@@ -113,6 +114,7 @@ export class Writer implements MemberPolicy {
     this.#objects.push(value);
     const prototype: object | null = Object.getPrototypeOf(value);
     if (prototype === Object.prototype || prototype === null) return this.#withMembers(value, true);
+    if (prototype === Array.prototype || prototype === Date.prototype) return this.#withMembers(value, false);
     const listed = this.#classes.withPrototype(prototype);
     if (listed) return this.#asInstance(value, listed);
     if (value instanceof StoredAnswer) return ["answer", value.fields];
@@ -144,5 +146,5 @@ export class Writer implements MemberPolicy {
 }
 
 function reduceBuffer(value: unknown): unknown {
-  return Buffer.isBuffer(value) && [value.toString("base64")];
+  return typeof value === "object" && Buffer.isBuffer(value) && [value.toString("base64")];
 }

@@ -1,0 +1,18 @@
+// The manual's limit on graphql-shield, which by default replaces every error that it did not make.
+import { graphql } from "graphql";
+import { applyMiddleware } from "graphql-middleware";
+import { allow, shield } from "graphql-shield";
+import { expect, test } from "vitest";
+import { guarded } from "../library/harness.js";
+
+test.each([
+  [false, undefined],
+  [true, "DUPLICATE"],
+])("with allowExternalErrors: %s, a duplicate's code is %s", async (allowExternalErrors, code) => {
+  const { schema: inner, runs } = guarded("type Mutation { buy: Int @dedupe }");
+  const schema = applyMiddleware(inner, shield({ Mutation: { buy: allow } }, { allowExternalErrors }));
+  const buy = () => graphql({ schema, source: "mutation { buy }", contextValue: { caller: "ann" } });
+  await buy();
+  expect((await buy()).errors[0].extensions.code).toBe(code);
+  expect(runs).toHaveLength(1);
+});
