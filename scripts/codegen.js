@@ -26,9 +26,9 @@ const types = await codegen({
     contextType: "../context.js#Context",
     mappers: {
       User: "../db/repository.js#UserRow",
-      Order: "../db/repository.js#OrderRow",
+      Order: "../db/repository.js#AnyOrder",
       UserConnection: "./pagination.js#Connection<UserRow>",
-      OrderConnection: "./pagination.js#Connection<OrderRow>",
+      OrderConnection: "./pagination.js#Connection<AnyOrder>",
     },
   },
 });

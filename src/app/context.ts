@@ -1,13 +1,32 @@
+import type { GraphQLFormattedError } from "graphql";
+import type { Reservation } from "./memory-budget.js";
+
 /** The caller of every request while `CALLER_HEADER` is unset. */
 export const ONE_CALLER = "everyone";
+
+/** The Idempotency-Key header. */
+export interface HeaderKey {
+  readonly sent: string;
+  /** Without its quotes, if it had any. */
+  readonly key: string;
+}
 
 /** What the resolvers of one request share. */
 export interface Context {
   readonly caller: string | undefined;
-  /** The Idempotency-Key header. */
-  readonly idempotencyKey: string | undefined;
+  readonly headerKey: HeaderKey | undefined;
+  /** The form of the header's key that the running mutation uses. */
+  idempotencyKey: string | undefined;
   /** The response paths of the fields that were answered with an earlier call's result. */
   replayed?: (readonly (string | number)[])[];
+  readonly bodyBytes: number;
+  readonly reservation: Reservation;
+  /** Memory that the answer may still use before the reservation has to grow. */
+  spareBytes: number;
   /** The request's cost so far. */
   cost: number;
+  /** The size of the users' own text in the answer so far. */
+  textBytes: number;
+  /** Set once the answer has outgrown a limit. It is sent in place of the answer, so resolvers stop reading. */
+  refusal?: GraphQLFormattedError;
 }

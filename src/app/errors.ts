@@ -18,6 +18,11 @@ export const DATABASE_UNAVAILABLE: GraphQLFormattedError = {
   extensions: { code: "DATABASE_UNAVAILABLE", retryable: true, retryAfterMs: 1000 },
 };
 
+export const SERVER_BUSY: GraphQLFormattedError = {
+  message: "The server has too much work in progress. Try again shortly.",
+  extensions: { code: "SERVER_BUSY", retryable: true, retryAfterMs: 1000 },
+};
+
 export const INTERNAL_ERROR: GraphQLFormattedError = {
   message: "Internal server error.",
   extensions: { code: "INTERNAL_SERVER_ERROR", retryable: false },

@@ -3,9 +3,24 @@ import type { DedupeEvent } from "../dedupe/index.js";
 
 const BUCKETS_SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 5, 15, 60];
 
+const OUTCOMES = ["succeeded", "failed", "replayed", "rejected"];
+const REJECTION_CODES = [
+  "DUPLICATE",
+  "DUPLICATE_IN_PROGRESS",
+  "IDEMPOTENCY_KEY_MISMATCH",
+  "DEDUPE_UNAVAILABLE",
+  "CALLER_REQUIRED",
+  "BAD_USER_INPUT",
+];
+const LEASE_LOSSES = ["expired", "gone", "maxRunMs"];
+const STORE_OPERATIONS = ["acquire", "renew", "keep", "release"];
+
 export interface Metrics {
   readonly registry: Registry;
   record(event: DedupeEvent): void;
+  recordBusy(): void;
+  /** Prometheus cannot see the first increase of a series that did not exist before it. */
+  startAtZero(fields: readonly string[]): void;
 }
 
 /** Labels come from the schema and from fixed lists, never from a request. */
@@ -35,6 +50,22 @@ export function createMetrics(): Metrics {
     "Time queued behind a running call, of the calls that queued.",
   );
   const holding = histogram("dedupe_hold_seconds", "Time in the resolver, of the calls that reached it.");
+  const busy = new Counter({
+    name: "dedupe_server_busy_total",
+    help: "Requests refused with SERVER_BUSY.",
+    registers: [registry],
+  });
+
+  function startAtZero(fields: readonly string[]): void {
+    for (const field of fields) {
+      for (const outcome of OUTCOMES) calls.inc({ field, outcome }, 0);
+      for (const code of REJECTION_CODES) rejections.inc({ field, code }, 0);
+      for (const reason of LEASE_LOSSES) leasesLost.inc({ field, reason }, 0);
+      for (const operation of STORE_OPERATIONS) storeErrors.inc({ field, operation }, 0);
+      ledgerHits.inc({ field }, 0);
+      proceeded.inc({ field }, 0);
+    }
+  }
 
   function record(event: DedupeEvent): void {
     if (event.type === "warning") return;
@@ -52,5 +83,5 @@ export function createMetrics(): Metrics {
       if (event.heldMs > 0) holding.observe({ field }, event.heldMs / 1000);
     }
   }
-  return { registry, record };
+  return { registry, record, recordBusy: () => busy.inc(), startAtZero };
 }

@@ -1,13 +1,14 @@
 import type { GraphQLSchema } from "graphql";
-import { createDedupe, type Dedupe, type DedupeEvent } from "../dedupe/index.js";
+import { createDedupe, type Dedupe, type DedupeEvent, type DedupeOptions } from "../dedupe/index.js";
 import type { Context } from "./context.js";
 import { openDatabase } from "./db/open.js";
 import type { Database } from "./db/repository.js";
 import { logEvent } from "./event-log.js";
 import { loadSchema } from "./load-schema.js";
 import type { Logger } from "./log.js";
+import { QuotedKeys } from "./quoted-keys.js";
 import { type Locks, openLocks } from "./redis/locks.js";
-import type { Settings } from "./settings.js";
+import { type Settings, warnOfSettings } from "./settings.js";
 
 /** The server's parts below HTTP, which the `inspect` and `forget` commands use too. */
 export interface App {
@@ -15,6 +16,8 @@ export interface App {
   readonly schema: GraphQLSchema;
   readonly database: Database;
   readonly locks: Locks;
+  /** The fields that have the directive, as "Mutation.createUser". */
+  readonly guardedFields: readonly string[];
   /** Whether every guarded field runs while the store is down. */
   readonly proceedsWithoutStore: boolean;
   /** Waits for running calls, and then closes the connections. */
@@ -31,12 +34,13 @@ export async function openApp(
   const close = async (): Promise<void> => {
     for (const resource of opened.splice(0).reverse()) await resource.close();
   };
+  warnOfSettings(settings, log);
   try {
     const database = await openDatabase(settings.DATABASE_URL, log);
     opened.push(database);
     const locks = await openLocks(settings, log);
     opened.push(locks);
-    const dedupe = createDedupe<Context>({
+    const options: DedupeOptions<Context> = {
       store: locks.store,
       ledger: database.ledger,
       caller: (context) => context.caller,
@@ -49,11 +53,14 @@ export async function openApp(
         logEvent(log, event);
         onEvent?.(event);
       },
-    });
-    opened.push(dedupe);
-    const { schema, declarations } = await loadSchema(settings.SCHEMA_PATH, dedupe, database, log);
+    };
+    const dedupe = createDedupe(options);
+    const quotedKeys = new QuotedKeys(dedupe, options);
+    opened.push(quotedKeys, dedupe);
+    const { schema, declarations } = await loadSchema(settings, { dedupe, quotedKeys, database, log });
     const proceedsWithoutStore = [...declarations.values()].every(({ proceeds }) => proceeds);
-    return { dedupe, schema, database, locks, proceedsWithoutStore, close };
+    const guardedFields = [...declarations.keys()];
+    return { dedupe, schema, database, locks, guardedFields, proceedsWithoutStore, close };
   } catch (error) {
     await close();
     throw error;

@@ -16,7 +16,7 @@ export async function serve(): Promise<void> {
   const metrics = createMetrics();
   const app = await openApp(settings, log, metrics.record);
   try {
-    const listener = await listen(app, metrics.registry, settings, log);
+    const listener = await listen(app, metrics, settings, log);
     const stopped = stopSignal();
     log.info({ url: listener.url }, "listening");
     log.info({ signal: await stopped }, "stopping");

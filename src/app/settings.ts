@@ -1,11 +1,13 @@
 import { existsSync } from "node:fs";
 import { parse } from "dotenv";
 import { z } from "zod";
+import type { Logger } from "./log.js";
 import { packaged } from "./packaged.js";
 import { parseRedisUrls, REDIS_MODES, redisMistakes } from "./redis/addresses.js";
 import { readTextFile } from "./text-file.js";
 
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"] as const;
+const MIN_SECRET_LENGTH = 16;
 const POSTGRES_URL = /^postgres(ql)?:\/\//i;
 /** Two letters at least, since "C:" starts a path on Windows. */
 const ANY_URL = /^[a-z][\w+.-]+:/i;
@@ -74,6 +76,7 @@ const SETTINGS = z.object({
   LEASE_MS: wholeNumber(10, 3_600_000).default(5000),
   DEDUPE_SECRET: z.string().optional(),
   SCHEMA_PATH: z.string().default(() => packaged("schema.graphql")),
+  HIDE_DIRECTIVE: z.stringbool("must be true or false").default(false),
   CORS_ORIGINS: parsedBy(
     parseOrigins,
     "* or origins such as https://shop.example.com, joined by commas",
@@ -100,6 +103,15 @@ export function parseSettings(environment: Environment): Settings {
     error?.issues.map(({ path, message }) => `${path.join()} ${message}`) ?? redisMistakes(data as Settings);
   if (data && mistakes.length === 0) return data;
   throw new Error(`Bad setting${mistakes.length > 1 ? "s" : ""}: ${mistakes.join("; ")}.`);
+}
+
+/** Logs the settings that work, but are probably not what was meant. */
+export function warnOfSettings({ DEDUPE_SECRET: secret }: Settings, log: Logger): void {
+  if (secret === undefined || secret.length >= MIN_SECRET_LENGTH) return;
+  log.warn(
+    { code: "SHORT_SECRET" },
+    `DEDUPE_SECRET has under ${MIN_SECRET_LENGTH} characters, so it is easy to guess. In .env a # starts a comment: put a value that holds one in quotes.`,
+  );
 }
 
 /** The environment's settings, over those of `.env` in the working directory. */

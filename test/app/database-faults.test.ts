@@ -46,28 +46,6 @@ describe("SQLite", () => {
     expect(connection.pragma("synchronous", { simple: true })).toBe(2);
   });
 
-  test("a migration that another process has just applied is not a failure", async () => {
-    const DATABASE_URL = newSqlitePath();
-    const { prepare } = Sqlite.prototype;
-    const [{ drizzle }, { migrate }] = [
-      await import("drizzle-orm/better-sqlite3"),
-      await import("drizzle-orm/better-sqlite3/migrator"),
-    ];
-    let overtaken = false;
-    const spy = vi.spyOn(Sqlite.prototype, "prepare").mockImplementation(function (source) {
-      if (source === "BEGIN" && !overtaken) {
-        overtaken = true;
-        const other = new Sqlite(DATABASE_URL);
-        migrate(drizzle(other), { migrationsFolder: "drizzle/sqlite" });
-        other.close();
-      }
-      return prepare.call(this, source);
-    });
-    const server = await startApp({ DATABASE_URL }).finally(() => spy.mockRestore());
-    expect(overtaken).toBe(true);
-    expect((await server.graphql(CREATE_USER)).errors).toBeUndefined();
-  });
-
   test("while another process holds the file, reads go on and a write gives up with a retryable error", async () => {
     const DATABASE_URL = newSqlitePath();
     const { graphql, app } = await startApp({ DATABASE_URL });

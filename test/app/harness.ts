@@ -2,14 +2,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
-import { beforeAll, describe, expect, onTestFinished } from "vitest";
+import { describe, expect, onTestFinished } from "vitest";
 import { listen } from "../../src/app/http/listen.js";
 import { createMetrics } from "../../src/app/metrics.js";
 import { openApp } from "../../src/app/open-app.js";
 import { parseSettings } from "../../src/app/settings.js";
 import { graphql } from "../support/client.js";
-import { newSqlitePath } from "../support/database.js";
-import { startPostgres } from "../support/postgres.js";
+import { newDatabase, newSqlitePath } from "../support/database.js";
 import { tempDir } from "../support/processes.js";
 import { missing } from "../support/programs.js";
 
@@ -26,13 +25,13 @@ export const orderOf = (changes = {}) => ({ input: { userId: "1", items: [ITEM],
 export const codeOf = (answer) => answer.errors?.[0].extensions.code;
 
 /** Closed when the test ends. */
-export async function startApp(env = {}) {
+export async function startApp(env = {}, options = {}) {
   const logs = [];
   const log = pino({}, { write: (line) => logs.push(JSON.parse(line)) });
   const settings = parseSettings({ PORT: "0", DATABASE_URL: newSqlitePath(), ...env });
   const metrics = createMetrics();
   const app = await openApp(settings, log, metrics.record);
-  const { url, close } = await listen(app, metrics.registry, settings, log);
+  const { url, close } = await listen(app, metrics, settings, log, options);
   onTestFinished(() => close().then(app.close));
   return {
     app,
@@ -66,12 +65,7 @@ export function editedSchema(passage, replacement) {
 /** Runs a suite on each dialect. It is given a function that makes the settings for an empty database. */
 export function onEachDialect(suite) {
   describe("on SQLite", () => suite(async () => ({ DATABASE_URL: newSqlitePath() })));
-  describe.skipIf(missing("postgres"))("on PostgreSQL", () => {
-    let postgres: Awaited<ReturnType<typeof startPostgres>>;
-    beforeAll(async () => {
-      postgres = await startPostgres();
-      return postgres.stop;
-    });
-    suite(async () => ({ DATABASE_URL: await postgres.createDatabase() }));
-  });
+  describe.skipIf(missing("postgres"))("on PostgreSQL", () =>
+    suite(async () => ({ DATABASE_URL: await newDatabase("postgres") })),
+  );
 }

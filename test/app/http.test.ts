@@ -1,3 +1,5 @@
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { auditServer } from "graphql-http";
 import { describe, expect, test } from "vitest";
 import { CREATE_ORDER, CREATE_USER, codeOf, orderOf, readiness, startApp } from "./harness.js";
@@ -107,3 +109,28 @@ test("a success logs nothing, and a rejection one line without its arguments", a
   ]);
   expect(JSON.stringify(logs)).not.toMatch(/private/i);
 });
+
+test("a subscription is refused as invalid", async () => {
+  const { status, errors } = await (await startApp()).graphql("subscription { orders { totalCount } }");
+  expect([status, errors]).toMatchObject([
+    400,
+    [{ message: "This server has no subscriptions.", extensions: { code: "GRAPHQL_VALIDATION_FAILED" } }],
+  ]);
+});
+
+test.each([
+  ["headers", "POST /graphql HTTP/1.1\r\nhost: shop\r\n"],
+  [
+    "body",
+    "POST /graphql HTTP/1.1\r\nhost: shop\r\ncontent-type: application/json\r\ncontent-length: 9\r\n\r\n{",
+  ],
+])(
+  "a request that stalls in its %s gets a 408, without Node's own longer waits",
+  { timeout: 25_000 },
+  async (_part, start) => {
+    const { hostname, port } = new URL((await startApp({}, { requestTimeoutMs: 200 })).url);
+    const socket = connect(Number(port), hostname);
+    socket.write(start);
+    expect(await text(socket)).toMatch(/^HTTP\/1.1 408/);
+  },
+);

@@ -1,17 +1,17 @@
 // The server as a process: how it starts, refuses to start, and stops.
-import { mkdirSync, readFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, test } from "vitest";
 import { graphql } from "../support/client.js";
 import { newSqlitePath, readRows } from "../support/database.js";
-import { tempDir } from "../support/processes.js";
+import { startProcess, tempDir } from "../support/processes.js";
 import { missing } from "../support/programs.js";
 import { startRedis } from "../support/redis.js";
 import { startCommand, startServer } from "../support/server.js";
 import { until } from "../support/until.js";
-import { CREATE_ORDER, CREATE_USER, fileWith, onEachDialect, orderOf } from "./harness.js";
+import { CREATE_ORDER, CREATE_USER, fileWith, onEachDialect, orderOf, startApp } from "./harness.js";
 
 async function refusal(env, cwd?) {
   const child = startCommand(["serve"], { PORT: "0", LOG_LEVEL: "error", ...env }, cwd);
@@ -47,6 +47,18 @@ test("a .env saved on Windows is read, under the environment", async () => {
   expect(await readRows(join(cwd, "my data/shop.db"), "select * from users")).toEqual([]);
 });
 
+test("a secret that .env cuts short at a # gets a warning, which does not quote it", async () => {
+  const server = await startServer(
+    {},
+    dirname(fileWith("DEDUPE_SECRET=zq#cdefghijklmnopqrstuvwxyz\n", ".env")),
+  );
+  const { msg } = await until(() => server.logs().find(({ code }) => code === "SHORT_SECRET"));
+  expect(msg).toMatch(/^DEDUPE_SECRET .* # starts a comment/);
+  expect(msg).not.toContain("zq");
+  const { logs } = await startApp({ DEDUPE_SECRET: "zq#cdefghijklmnopqrstuvwxyz" });
+  expect(logs.filter(({ code }) => code === "SHORT_SECRET")).toEqual([]);
+});
+
 describe("a start that fails names the cause in one line", () => {
   test("a bad setting", async () => {
     expect(await refusal({ LEASE_MS: "soon" })).toMatch(/^Bad setting: LEASE_MS must be/);
@@ -55,6 +67,26 @@ describe("a start that fails names the cause in one line", () => {
   test("a .env in UTF-16", async () => {
     const cwd = dirname(fileWith(Buffer.from("\ufeffPORT=4001\r\n", "utf16le"), ".env"));
     expect(await refusal({}, cwd)).toMatch(/^Cannot read \.env: .*Save it as UTF-8/);
+  });
+
+  test("better-sqlite3 installed without its build", async () => {
+    const cwd = tempDir();
+    for (const path of [
+      "dist",
+      "package.json",
+      ...["lib", "package.json"].map((part) => `node_modules/better-sqlite3/${part}`),
+    ])
+      cpSync(path, join(cwd, path), { recursive: true });
+    for (const name of readdirSync("node_modules").filter((name) => name !== "better-sqlite3"))
+      symlinkSync(resolve("node_modules", name), join(cwd, "node_modules", name));
+    const child = startProcess(process.execPath, ["dist/app/cli/main.js", "serve"], {
+      cwd,
+      env: { PORT: "0" },
+    });
+    expect(await child.exited).toBe(1);
+    expect(child.output()).toMatch(
+      /^better-sqlite3 is not built .*npm rebuild better-sqlite3.*allowScripts.*\n$/,
+    );
   });
 
   test("a port in use", async () => {

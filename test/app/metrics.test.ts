@@ -54,7 +54,7 @@ test("only a duplicate that the store missed is a ledger hit", async () => {
   await first.graphql(CREATE_USER);
   for (const server of [first, first, second]) await server.graphql(CREATE_ORDER, orderOf());
   const hits = async (server) =>
-    (await samples(server)).filter((line) => line.startsWith("dedupe_ledger_hits_total"));
+    (await samples(server)).filter((line) => /^dedupe_ledger_hits_total.* [^0]/.test(line));
   expect([await hits(first), await hits(second)]).toEqual([[], [`dedupe_ledger_hits_total{${ORDER}} 1`]]);
 });
 
@@ -89,3 +89,18 @@ test.skipIf(missing("redis"))(
     );
   },
 );
+
+test("the counters meant for alerts start at zero", async () => {
+  expect(await samples(await startApp())).toEqual(
+    expect.arrayContaining([
+      "dedupe_server_busy_total 0",
+      ...[USER, ORDER].flatMap((field) => [
+        `dedupe_ledger_hits_total{${field}} 0`,
+        `dedupe_proceeded_total{${field}} 0`,
+        `dedupe_leases_lost_total{${field},reason="expired"} 0`,
+        `dedupe_store_errors_total{${field},operation="keep"} 0`,
+        `dedupe_rejections_total{${field},code="DEDUPE_UNAVAILABLE"} 0`,
+      ]),
+    ]),
+  );
+});

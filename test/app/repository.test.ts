@@ -85,7 +85,9 @@ onEachDialect((newDatabase) => {
     expect(ids(await users.list({ afterId: 1, limit: 1 }))).toEqual([2]);
     expect(ids(await orders.list({ afterId: 2, limit: 3 }))).toEqual([3, 4, 5]);
     expect(ids(await orders.listOfUsers([2, 1, 1, 3], { afterId: 1, limit: 2 }))).toEqual([2, 3, 4, 5]);
-    expect(await orders.listOfUsers([1], { afterId: 0, limit: 1 })).toEqual([{ id: 1, ...order(1) }]);
+    expect(await orders.listOfUsers([1], { afterId: 0, limit: 1 })).toEqual([
+      { id: 1, ...order(1), note: undefined, noteBytes: null },
+    ]);
     expect(await orders.countOfUsers([1, 3])).toEqual([{ userId: 1, count: 4 }]);
   });
 

@@ -48,6 +48,18 @@ test("the migrations are up to date with the tables", () => {
   );
 });
 
+test.each([
+  [{}, true],
+  [{ HIDE_DIRECTIVE: "True" }, false],
+])("with %j, introspection shows the directive and its enums: %s", async (env, shown) => {
+  const { graphql } = await startApp(env);
+  const { directives, types } = (await graphql(getIntrospectionQuery())).data.__schema;
+  const isOurs = ({ name }) => /^dedupe/i.test(name);
+  expect([directives.some(isOurs), types.some(isOurs)]).toEqual([shown, shown]);
+  await graphql(CREATE_USER);
+  expect((await graphql(CREATE_USER)).errors[0].message).toMatch(/^Duplicate createUser/);
+});
+
 test("a schema saved on Windows is the same schema", async () => {
   const introspect = async (env) => (await (await startApp(env)).graphql(getIntrospectionQuery())).data;
   const saved = await introspect({

@@ -79,10 +79,13 @@ test.each([
   ["REDIS_MODE", { REDIS_URL: "redis://a", REDIS_SENTINEL_NAME: "main" }],
   ["REDIS_SENTINEL_NAME", { REDIS_URL: THREE, REDIS_MODE: "sentinel" }],
   ["REDIS_MIN_REPLICAS", { REDIS_URL: THREE, REDIS_MODE: "cluster", REDIS_MIN_REPLICAS: "1" }],
+  ["REDIS_URL", { REDIS_URL: THREE, REDIS_MODE: "sharded" }],
+  ["REDIS_MIN_REPLICAS", { REDIS_URL: "redis://a", REDIS_MODE: "sharded", REDIS_MIN_REPLICAS: "1" }],
   ["REDIS_PREFIX", { REDIS_PREFIX: "{shop}" }],
   ["CORS_ORIGINS", { CORS_ORIGINS: "shop.example.com" }],
   ["CORS_ORIGINS", { CORS_ORIGINS: "https://*.example.com" }],
   ["CALLER_HEADER", { CALLER_HEADER: "X-User-Id:" }],
+  ["HIDE_DIRECTIVE", { HIDE_DIRECTIVE: "maybe" }],
   ["SANDBOX", { SANDBOX: "maybe" }],
   ["LOG_LEVEL", { LOG_LEVEL: "loud" }],
 ])("a bad %s is named, and not quoted: %j", (name, env) => {
@@ -96,6 +99,6 @@ test("all bad settings are named at once", () => {
 test.each([".env.example", "docs/settings.md"])("%s lists every setting", (path) => {
   const text = readFileSync(path, "utf8");
   const names = Object.keys(parseSettings({})).filter((name) => name !== "NODE_ENV");
-  expect(names).toHaveLength(15);
+  expect(names).toHaveLength(16);
   expect(names.filter((name) => !text.includes(name))).toEqual([]);
 });

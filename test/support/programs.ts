@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 /** Particular versions, for the store suite. Plain "redis" is whichever one is at hand. */
 export const REDIS_BUILDS = ["redis-6.2", "redis-8", "valkey"] as const;
 export type RedisBuild = "redis" | (typeof REDIS_BUILDS)[number];
-export type Program = RedisBuild | "postgres" | "mysql" | "chromium" | "node-22";
+export type Program = RedisBuild | "postgres" | "pgbouncer" | "mysql" | "chromium" | "node-22";
 
 interface Source {
   executables: string[];
@@ -27,6 +27,7 @@ const SOURCES: Record<Program, Source> = {
     apt: "postgresql",
     conda: { spec: "postgresql", folder: "postgres" },
   },
+  pgbouncer: { executables: ["pgbouncer"], apt: "pgbouncer" },
   mysql: { executables: ["mysqld"], conda: { spec: "mysql-server", folder: "mysql" } },
   chromium: { executables: ["chromium", "chromium-browser", "google-chrome"], apt: "chromium" },
   "node-22": { executables: ["node"], conda: { spec: "nodejs=22", folder: "node-22" } },
@@ -93,6 +94,8 @@ function find(program: Program): string | undefined {
   const folders = [
     ...(apt ? pathFolders() : []),
     ...(program === "postgres" ? debianPostgresFolders() : []),
+    // Debian installs it where only root's PATH looks.
+    ...(program === "pgbouncer" ? ["/usr/sbin"] : []),
     ...(conda ? [join(TOOLS, conda.folder, "bin")] : []),
   ];
   return folders

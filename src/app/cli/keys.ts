@@ -57,8 +57,14 @@ export async function keys(
   }
   const app = await openApp(settings, createLogger("silent"));
   try {
-    if ((await app.locks.health()) === "down") {
-      throw new Error("Redis does not answer at REDIS_URL, so its keys can be neither read nor freed.");
+    const { state, faults } = await app.locks.health();
+    // A full Redis still reads and frees keys.
+    if (state === "down" && faults.join() !== "full") {
+      throw new Error(
+        faults.includes("read-only")
+          ? "Redis at REDIS_URL is read-only. Try again once it takes writes."
+          : "Redis does not answer at REDIS_URL, so its keys can be neither read nor freed.",
+      );
     }
     const field = name.includes(".") ? name : `${app.schema.getMutationType()}.${name}`;
     const owner = { caller: settings.CALLER_HEADER ? caller : ONE_CALLER, idempotencyKey };

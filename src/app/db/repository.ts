@@ -1,5 +1,6 @@
 import type { GraphQLResolveInfo } from "graphql";
 import type { DedupeOptions } from "../../dedupe/index.js";
+import type { Health, WriteFault } from "../health.js";
 
 export const SEXES = ["FEMALE", "MALE", "OTHER"] as const;
 
@@ -22,6 +23,13 @@ export interface OrderRow {
   readonly note: string | null;
   readonly createdAt: Date;
 }
+
+/** An order on a page. Without its note, which is read only if it is selected and fits in the answer. */
+export interface OrderSummary extends Omit<OrderRow, "note"> {
+  readonly noteBytes: number | null;
+}
+
+export type AnyOrder = OrderRow | OrderSummary;
 
 export interface Item {
   readonly sku: string;
@@ -54,9 +62,9 @@ export interface OrderRepository {
    */
   insert(order: NewOrder, items: readonly Item[], info?: GraphQLResolveInfo): Promise<OrderRow>;
   byIds(ids: readonly number[]): Promise<OrderRow[]>;
-  list(range: Range): Promise<OrderRow[]>;
+  list(range: Range): Promise<OrderSummary[]>;
   /** The range of each of these users' orders. */
-  listOfUsers(userIds: readonly number[], range: Range): Promise<OrderRow[]>;
+  listOfUsers(userIds: readonly number[], range: Range): Promise<OrderSummary[]>;
   /** In the order in which they were sent. */
   itemsOf(orderIds: readonly number[]): Promise<(Item & { orderId: number })[]>;
   count(): Promise<number>;
@@ -69,8 +77,15 @@ export interface Database {
   readonly users: UserRepository;
   readonly orders: OrderRepository;
   readonly ledger: NonNullable<DedupeOptions["ledger"]>;
-  ping(): Promise<unknown>;
+  health(): Promise<Health>;
   /** Whether an error says that the database cannot answer now, so that a retry may succeed. */
   isOutage(error: unknown): boolean;
   close(): Promise<void>;
+}
+
+/** What each dialect provides. */
+export interface DatabaseDriver extends Omit<Database, "health"> {
+  /** A write that changes no row. Rejects if the database refuses it. */
+  probe(): Promise<unknown>;
+  writeFaultOf(error: unknown): WriteFault | undefined;
 }

@@ -7,6 +7,7 @@ export interface Declaration {
   readonly loose: boolean;
   /** Whether the field runs while the store is down. */
   readonly proceeds: boolean;
+  readonly takesIdempotencyKey: boolean;
 }
 
 /** By field, as "Mutation.createUser". */
@@ -18,7 +19,7 @@ export function declarationsIn(schema: GraphQLSchema): Declarations {
     for (const field of Object.values(type.getFields())) {
       const directive = field.astNode?.directives?.find(({ name }) => name.value === "dedupe");
       if (!directive) continue;
-      const { keys, match, onOutage } = Object.fromEntries(
+      const { keys, match, onOutage, idempotencyKey } = Object.fromEntries(
         directive.arguments?.map(({ name, value }) => [name.value, valueFromASTUntyped(value)]) ?? [],
       );
       declarations.set(`${type.name}.${field.name}`, {
@@ -29,6 +30,7 @@ export function declarationsIn(schema: GraphQLSchema): Declarations {
         ),
         loose: match === "LOOSE",
         proceeds: onOutage === "PROCEED",
+        takesIdempotencyKey: idempotencyKey != null,
       });
     }
   }

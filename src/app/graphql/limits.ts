@@ -1,26 +1,19 @@
+// The limits that are checked before an operation runs.
 import {
   type ASTVisitor,
   type DocumentNode,
-  type FieldNode,
   type FragmentDefinitionNode,
   GraphQLError,
-  type GraphQLField,
-  type GraphQLNamedType,
-  type GraphQLResolveInfo,
   type GraphQLSchema,
-  getNamedType,
-  isInterfaceType,
-  isObjectType,
+  getVariableValues,
   Kind,
   type OperationDefinitionNode,
-  type SelectionNode,
+  OperationTypeNode,
   type ValidationContext,
   valueFromASTUntyped,
   visit,
 } from "graphql";
-import type { Context } from "../context.js";
-import { badInput } from "../errors.js";
-import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from "./pagination.js";
+import { SizeCalculator, type Variables } from "./operation-size.js";
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 /** Leaves room for an order of 1,000 items that is written out in the query. */
@@ -28,111 +21,68 @@ export const MAX_TOKENS = 15_000;
 const MAX_SELECTIONS = 1000;
 const MAX_DEPTH = 12;
 const MAX_ALIASES = 100;
-const MAX_COST = 100_000;
-
-type Variables = Readonly<Record<string, unknown>>;
-
-/** The size of a selection, with its fragments expanded. The cost is the number of values that the answer can hold. */
-interface Size {
-  depth: number;
-  aliases: number;
-  cost: number;
-}
-
-/** Measures each fragment once, since nested spreads can stand for exponentially many fields. */
-class SizeCalculator {
-  readonly #schema: GraphQLSchema;
-  readonly #fragment: (name: string) => FragmentDefinitionNode | undefined;
-  readonly #variables: Variables;
-  #measured: Map<string, Size> | undefined;
-
-  constructor(
-    schema: GraphQLSchema,
-    fragment: (name: string) => FragmentDefinitionNode | undefined,
-    variables: Variables,
-  ) {
-    this.#schema = schema;
-    this.#fragment = fragment;
-    this.#variables = variables;
-  }
-
-  measure(selections: readonly SelectionNode[], parent: GraphQLNamedType | null | undefined): Size {
-    const total = { depth: 0, aliases: 0, cost: 0 };
-    for (const selection of selections) {
-      const { depth, aliases, cost } = this.#sizeOf(selection, parent);
-      total.depth = Math.max(total.depth, depth);
-      total.aliases += aliases;
-      total.cost += cost;
-    }
-    return total;
-  }
-
-  #sizeOf(node: SelectionNode, parent: GraphQLNamedType | null | undefined): Size {
-    if (node.kind === Kind.FRAGMENT_SPREAD) return this.#sizeOfFragment(node.name.value);
-    if (node.kind === Kind.INLINE_FRAGMENT) {
-      const type = node.typeCondition ? this.#schema.getType(node.typeCondition.name.value) : parent;
-      return this.measure(node.selectionSet.selections, type);
-    }
-    const field =
-      isObjectType(parent) || isInterfaceType(parent) ? parent.getFields()[node.name.value] : undefined;
-    const below = this.measure(node.selectionSet?.selections ?? [], getNamedType(field?.type));
-    return {
-      // Introspection, which has no field definition here, is deep by nature and has a limit in graphql-js.
-      depth: field ? below.depth + 1 : 0,
-      aliases: below.aliases + (node.alias ? 1 : 0),
-      cost: 1 + below.cost * this.#pageSize(node, field),
-    };
-  }
-
-  #sizeOfFragment(name: string): Size {
-    this.#measured ??= new Map();
-    let size = this.#measured.get(name);
-    if (!size) {
-      const { selectionSet, typeCondition } = this.#fragment(name) as FragmentDefinitionNode;
-      size = this.measure(selectionSet.selections, this.#schema.getType(typeCondition.name.value));
-      this.#measured.set(name, size);
-    }
-    return size;
-  }
-
-  #pageSize(node: FieldNode, field: GraphQLField<unknown, unknown> | undefined): number {
-    const definition = field?.args.find(({ name }) => name === "first");
-    if (!definition) return 1;
-    const written = node.arguments?.find(({ name }) => name.value === "first");
-    const given = written && valueFromASTUntyped(written.value, this.#variables);
-    const size = (given === undefined ? definition.defaultValue : given) ?? DEFAULT_PAGE_SIZE;
-    // Any other size is refused later, with a message that names the argument.
-    return typeof size === "number" && size >= 1 && size <= MAX_PAGE_SIZE ? size : 1;
-  }
-}
+const MAX_NAME_LENGTH = 200;
+export const MAX_COST = 100_000;
+/** An estimate of the bytes of memory that one value of an answer needs while the operation runs. */
+export const MEMORY_PER_COST = 400;
 
 /**
- * A validation rule. Checking that fields can merge takes quadratic time, so a document with too many
+ * A validation rule. Checking that fields can merge takes quadratic time, and a name is repeated in every
+ * row of an answer and in every error about it. So a document with too many selections or too long a name
  * is taken out of the traversal before the other rules get into it.
  */
-export function limitSelections(context: ValidationContext): ASTVisitor {
+export function limitDocument(context: ValidationContext): ASTVisitor {
   return {
     Document(document) {
       let count = 0;
+      let longestName = 0;
       visit(document, {
         SelectionSet({ selections }) {
           count += selections.length;
         },
+        Name({ value }) {
+          longestName = Math.max(longestName, value.length);
+        },
       });
-      if (count <= MAX_SELECTIONS) return undefined;
-      context.reportError(
-        new GraphQLError(`The document has ${count} selections, and the limit is ${MAX_SELECTIONS}.`),
-      );
+      if (count <= MAX_SELECTIONS && longestName <= MAX_NAME_LENGTH) return undefined;
+      const excess =
+        count > MAX_SELECTIONS
+          ? `${count} selections, and the limit is ${MAX_SELECTIONS}`
+          : `a name or alias of ${longestName} characters, and the limit is ${MAX_NAME_LENGTH}`;
+      context.reportError(new GraphQLError(`The document has ${excess}.`));
       return null;
     },
   };
 }
 
+function refusal(code: string, message: string, nodes?: GraphQLError["nodes"]): GraphQLError {
+  return new GraphQLError(message, { nodes, extensions: { code, http: { status: 400 } } });
+}
+
+/** graphql-js validates an operation of a type that the schema lacks, and fails only when it runs it. */
+export function checkOperationType(schema: GraphQLSchema, { operation }: OperationDefinitionNode): void {
+  if (operation === OperationTypeNode.SUBSCRIPTION || !schema.getRootType(operation))
+    throw refusal("GRAPHQL_VALIDATION_FAILED", `This server has no ${operation}s.`);
+}
+
+/** Throws the first error in the variables. Execution would report fifty, each with a copy of the value. */
+export function checkVariables(
+  schema: GraphQLSchema,
+  operation: OperationDefinitionNode,
+  sent: Variables = {},
+): void {
+  const { errors: [error] = [] } = getVariableValues(schema, operation.variableDefinitions ?? [], sent, {
+    maxErrors: 1,
+  });
+  if (error) throw refusal("BAD_USER_INPUT", error.message, error.nodes);
+}
+
 function checkLimit(what: string, size: number, limit: number, advice = ""): void {
   if (size <= limit) return;
-  throw new GraphQLError(`The operation's ${what} is ${size}, and the limit is ${limit}.${advice}`, {
-    extensions: { code: "GRAPHQL_VALIDATION_FAILED", http: { status: 400 } },
-  });
+  throw refusal(
+    "GRAPHQL_VALIDATION_FAILED",
+    `The operation's ${what} is ${size}, and the limit is ${limit}.${advice}`,
+  );
 }
 
 /** Throws if a valid operation is too big to run, and else returns its cost, counting one item for each order. */
@@ -160,16 +110,4 @@ export function checkOperationSize(
   checkLimit("number of aliases", aliases, MAX_ALIASES);
   checkLimit("cost", cost, MAX_COST, " Ask for smaller pages with `first`, or for fewer fields.");
   return cost;
-}
-
-/** Adds the cost of a list whose length could not be known before the operation ran. */
-export function chargeForList(length: number, context: Context, info: GraphQLResolveInfo): void {
-  const calculator = new SizeCalculator(info.schema, (name) => info.fragments[name], info.variableValues);
-  context.cost += (length - 1) * (calculator.measure(info.fieldNodes, info.parentType).cost - 1);
-  if (context.cost > MAX_COST) {
-    throw badInput(
-      "first",
-      `must be smaller: with these ${info.fieldName}, the cost passes the limit of ${MAX_COST}`,
-    );
-  }
 }

@@ -1,4 +1,4 @@
-import type { Database, Item, OrderRow, Range, UserRow } from "../db/repository.js";
+import type { Database, Item, OrderRow, OrderSummary, Range, UserRow } from "../db/repository.js";
 import { batched, groupBy, rowsById } from "./batching.js";
 
 /** The reads that a response may need once for each of its rows, as one query for all of them. */
@@ -6,7 +6,7 @@ export interface Loaders {
   user(id: number): Promise<UserRow | undefined>;
   order(id: number): Promise<OrderRow | undefined>;
   items(orderId: number): Promise<Item[]>;
-  ordersOfUser(page: UserPage): Promise<OrderRow[]>;
+  ordersOfUser(page: UserPage): Promise<OrderSummary[]>;
   orderCountOfUser(userId: number): Promise<number>;
   /** Batched too, so that aliases cannot multiply a count of the whole table. */
   total(table: "users" | "orders"): Promise<number>;
@@ -16,8 +16,8 @@ type UserPage = Range & { readonly userId: number };
 
 const rangeKey = ({ afterId, limit }: Range): string => `${afterId}+${limit}`;
 
-async function loadPages({ orders }: Database, pages: readonly UserPage[]): Promise<OrderRow[][]> {
-  const found = new Map<UserPage, OrderRow[] | undefined>();
+async function loadPages({ orders }: Database, pages: readonly UserPage[]): Promise<OrderSummary[][]> {
+  const found = new Map<UserPage, OrderSummary[] | undefined>();
   for (const alike of groupBy(pages, rangeKey).values()) {
     const rows = await orders.listOfUsers(
       alike.map(({ userId }) => userId),

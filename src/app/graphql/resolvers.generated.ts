@@ -1,6 +1,6 @@
 // Generated from schema.graphql by `npm run codegen`. Do not edit.
 import type { GraphQLResolveInfo } from 'graphql';
-import type { UserRow, OrderRow } from '../db/repository.js';
+import type { UserRow, AnyOrder } from '../db/repository.js';
 import type { Connection } from './pagination.js';
 import type { Context } from '../context.js';
 export type Maybe<T> = T | null;
@@ -221,12 +221,12 @@ export type ResolversTypes = ResolversObject<{
   ID: ResolverTypeWrapper<Scalars['ID']['output']>;
   Sex: Sex;
   User: ResolverTypeWrapper<UserRow>;
-  Order: ResolverTypeWrapper<OrderRow>;
+  Order: ResolverTypeWrapper<AnyOrder>;
   OrderItem: ResolverTypeWrapper<OrderItem>;
   CreateOrderInput: CreateOrderInput;
   OrderItemInput: OrderItemInput;
   UserConnection: ResolverTypeWrapper<Connection<UserRow>>;
-  OrderConnection: ResolverTypeWrapper<Connection<OrderRow>>;
+  OrderConnection: ResolverTypeWrapper<Connection<AnyOrder>>;
   PageInfo: ResolverTypeWrapper<PageInfo>;
   Boolean: ResolverTypeWrapper<Scalars['Boolean']['output']>;
 }>;
@@ -239,12 +239,12 @@ export type ResolversParentTypes = ResolversObject<{
   Query: Record<PropertyKey, never>;
   ID: Scalars['ID']['output'];
   User: UserRow;
-  Order: OrderRow;
+  Order: AnyOrder;
   OrderItem: OrderItem;
   CreateOrderInput: CreateOrderInput;
   OrderItemInput: OrderItemInput;
   UserConnection: Connection<UserRow>;
-  OrderConnection: Connection<OrderRow>;
+  OrderConnection: Connection<AnyOrder>;
   PageInfo: PageInfo;
   Boolean: Scalars['Boolean']['output'];
 }>;

@@ -1,5 +1,9 @@
-import { ApolloServer, type ApolloServerPlugin, type GraphQLRequestListener } from "@apollo/server";
-import { unwrapResolverError } from "@apollo/server/errors";
+import {
+  ApolloServer,
+  type ApolloServerPlugin,
+  type GraphQLRequestListener,
+  HeaderMap,
+} from "@apollo/server";
 import {
   ApolloServerPluginCacheControlDisabled,
   ApolloServerPluginInlineTraceDisabled,
@@ -12,14 +16,26 @@ import { ApolloServerPluginLandingPageLocalDefault } from "@apollo/server/plugin
 import { InMemoryLRUCache } from "@apollo/utils.keyvaluecache";
 import { fastifyApolloHandler } from "@as-integrations/fastify";
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { type DocumentNode, GraphQLError, type GraphQLFormattedError } from "graphql";
+import { type DocumentNode, GraphQLError } from "graphql";
 import { type Context, ONE_CALLER } from "../context.js";
-import { DATABASE_UNAVAILABLE, INTERNAL_ERROR } from "../errors.js";
-import { checkOperationSize, limitSelections, MAX_TOKENS } from "../graphql/limits.js";
-import { type Logger, reasonOf } from "../log.js";
+import { SERVER_BUSY } from "../errors.js";
+import { spareBytesFor } from "../graphql/answer-size.js";
+import {
+  checkOperationSize,
+  checkOperationType,
+  checkVariables,
+  limitDocument,
+  MAX_TOKENS,
+  MEMORY_PER_COST,
+} from "../graphql/limits.js";
+import type { Logger } from "../log.js";
+import type { MemoryBudget } from "../memory-budget.js";
 import type { App } from "../open-app.js";
 import type { Settings } from "../settings.js";
+import { admissionOf, withBackPressure } from "./back-pressure.js";
 import { EXAMPLES } from "./examples.js";
+import { callerOf, idempotencyKeyOf } from "./headers.js";
+import { errorFormatter, stringifyResult } from "./responses.js";
 
 export const REPLAYED_HEADER = "Idempotent-Replayed";
 
@@ -32,12 +48,24 @@ const DRAIN_MS = 20_000;
  */
 const CACHED_QUERY_CHARACTERS = 200_000;
 
+/** Above this size a body's variables are checked twice, to keep the errors about them small. */
+const LARGE_BODY_BYTES = 16 * 1024;
+
 const LISTENER: GraphQLRequestListener<Context> = {
-  async didResolveOperation({ schema, document, operation, request, contextValue }) {
-    if (operation) contextValue.cost = checkOperationSize(schema, document, operation, request.variables);
+  async didResolveOperation({ schema, document, operation, request, contextValue: context }) {
+    if (!operation) return;
+    checkOperationType(schema, operation);
+    context.cost = checkOperationSize(schema, document, operation, request.variables);
+    if (context.bodyBytes > LARGE_BODY_BYTES) checkVariables(schema, operation, request.variables);
+    if (!context.reservation.grow(context.cost * MEMORY_PER_COST)) {
+      const http = { status: 503, headers: new HeaderMap([["retry-after", "1"]]) };
+      throw new GraphQLError(SERVER_BUSY.message, { extensions: { ...SERVER_BUSY.extensions, http } });
+    }
   },
-  async willSendResponse({ response, contextValue: { replayed } }) {
-    if (!replayed || response.body.kind !== "single") return;
+  async willSendResponse({ response, contextValue: { replayed, refusal } }) {
+    if (response.body.kind !== "single") return;
+    if (refusal) response.body.singleResult = { errors: [refusal], data: null };
+    if (!replayed) return;
     response.http.headers.set(REPLAYED_HEADER, "true");
     response.body.singleResult.extensions = { dedupe: { replayed } };
   },
@@ -49,28 +77,18 @@ function landingPage(sandbox: boolean): ApolloServerPlugin {
     : ApolloServerPluginLandingPageDisabled();
 }
 
-/** Hides every error but a GraphQLError from the client, since others may hold SQL or a file's path. */
-function masked(
-  formatted: GraphQLFormattedError,
-  thrown: unknown,
-  app: App,
-  log: Logger,
-): GraphQLFormattedError {
-  const error = unwrapResolverError(thrown);
-  if (error instanceof GraphQLError) return formatted;
-  if (app.database.isOutage(error)) {
-    log.warn({ reason: reasonOf(error) }, "database unavailable");
-    return { ...formatted, ...DATABASE_UNAVAILABLE };
-  }
-  log.error({ err: error }, "internal error");
-  return { ...formatted, ...INTERNAL_ERROR };
-}
-
-function contextOf({ headers }: FastifyRequest, callerHeader: string | undefined): Context {
+function contextOf(request: FastifyRequest, callerHeader: string | undefined): Context {
+  const { reservation, bodyBytes } = admissionOf(request);
+  const headerKey = idempotencyKeyOf(request.raw);
   return {
-    caller: callerHeader ? headers[callerHeader]?.toString() || undefined : ONE_CALLER,
-    idempotencyKey: headers["idempotency-key"]?.toString(),
+    caller: callerHeader ? callerOf(request.raw, callerHeader) : ONE_CALLER,
+    headerKey,
+    idempotencyKey: headerKey?.key,
+    bodyBytes,
+    reservation,
+    spareBytes: spareBytesFor(bodyBytes),
     cost: 0,
+    textBytes: 0,
   };
 }
 
@@ -78,6 +96,7 @@ function contextOf({ headers }: FastifyRequest, callerHeader: string | undefined
 export async function mountApollo(
   http: FastifyInstance,
   app: App,
+  budget: MemoryBudget,
   settings: Settings,
   log: Logger,
 ): Promise<() => Promise<void>> {
@@ -94,8 +113,9 @@ export async function mountApollo(
       sizeCalculation: ({ loc }) => loc?.end ?? 1,
     }),
     parseOptions: { maxTokens: MAX_TOKENS },
-    validationRules: [limitSelections],
-    formatError: (formatted, thrown) => masked(formatted, thrown, app, log),
+    validationRules: [limitDocument],
+    formatError: errorFormatter(app.database, log),
+    stringifyResult,
     plugins: [
       { requestDidStart: async () => LISTENER },
       landingPage(sandbox),
@@ -112,7 +132,7 @@ export async function mountApollo(
   http.route({
     url: "/graphql",
     method: ["GET", "POST"],
-    handler: fastifyApolloHandler(apollo, { context }),
+    ...withBackPressure(budget, fastifyApolloHandler(apollo, { context }).bind(http)),
   });
   return () => apollo.stop();
 }

@@ -1,4 +1,4 @@
-import { answersWithin, HEALTH_TIMEOUT_MS } from "../answers-within.js";
+import { healthWithin, isWriteFault } from "../health.js";
 import type { App } from "../open-app.js";
 
 export interface Readiness {
@@ -6,14 +6,23 @@ export interface Readiness {
   readonly status: "ok" | "degraded" | "unavailable";
   readonly database: "up" | "down";
   readonly store: "up" | "impaired" | "down";
+  /** Present if a server answers but refuses writes, such as "Redis is full". */
+  readonly reasons?: readonly string[];
 }
 
 export async function readinessOf({ database, locks, proceedsWithoutStore }: App): Promise<Readiness> {
-  const [databaseUp, store] = await Promise.all([
-    answersWithin(HEALTH_TIMEOUT_MS, database.ping()),
+  const [ofDatabase, { state: store, faults }] = await Promise.all([
+    healthWithin(database.health()),
     locks.health(),
   ]);
-  const parts = { database: databaseUp ? "up" : "down", store } as const;
-  if (!databaseUp || (store === "down" && !proceedsWithoutStore)) return { status: "unavailable", ...parts };
+  const reasons = faults.map((fault) => `Redis is ${fault}`);
+  if (isWriteFault(ofDatabase)) reasons.unshift(`The database is ${ofDatabase}`);
+  const parts = {
+    database: ofDatabase === "up" ? "up" : "down",
+    store,
+    ...(reasons.length > 0 && { reasons }),
+  } as const;
+  if (ofDatabase !== "up" || (store === "down" && !proceedsWithoutStore))
+    return { status: "unavailable", ...parts };
   return { status: store === "up" ? "ok" : "degraded", ...parts };
 }

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 
-export const REDIS_MODES = ["single", "sentinel", "cluster", "quorum"] as const;
+export const REDIS_MODES = ["single", "sharded", "sentinel", "cluster", "quorum"] as const;
 
 /** One URL of `REDIS_URL`, as ioredis options. */
 export interface RedisAddress {
@@ -79,14 +79,15 @@ export function redisMistakes(settings: RedisSettings): string[] {
       mode === "single" && addresses.length > 1,
       "REDIS_MODE must be sentinel, cluster or quorum when REDIS_URL lists several servers",
     ],
+    [mode === "sharded" && addresses.length > 1, "REDIS_URL must be one address when REDIS_MODE is sharded"],
     [mode === "sentinel" && !name, "REDIS_SENTINEL_NAME must name the master when REDIS_MODE is sentinel"],
     [
       mode !== "sentinel" && name !== undefined,
       "REDIS_MODE must be sentinel when REDIS_SENTINEL_NAME is set",
     ],
     [
-      mode === "cluster" && replicas > 0,
-      "REDIS_MIN_REPLICAS must be 0 when REDIS_MODE is cluster, which cannot honour it",
+      (mode === "cluster" || mode === "sharded") && replicas > 0,
+      `REDIS_MIN_REPLICAS must be 0 when REDIS_MODE is ${mode}, which cannot honour it`,
     ],
     [
       mode === "cluster" && addresses.some(({ db }) => db > 0),

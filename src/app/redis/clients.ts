@@ -1,5 +1,6 @@
-import { Cluster, Redis } from "ioredis";
+import { Cluster, type ClusterOptions, Redis } from "ioredis";
 import { labelOf, type RedisAddress, type RedisSettings } from "./addresses.js";
+import { tlsNode } from "./cluster-tls.js";
 
 export interface NamedClient {
   /** Its servers' hosts and ports, for the log. */
@@ -20,8 +21,14 @@ const CONNECTION = {
   disconnectTimeout: 200,
 } as const;
 
-/** Without the offline queue, a call learns at once that there is no connection. */
-const STANDALONE = { ...CONNECTION, enableOfflineQueue: false, retryStrategy: retryDelayMs } as const;
+const STANDALONE = {
+  ...CONNECTION,
+  // Without the offline queue, a call learns at once that there is no connection.
+  enableOfflineQueue: false,
+  retryStrategy: retryDelayMs,
+  // After a failover the address leads to the new master, while an open connection stays on the old one.
+  reconnectOnError: ({ message }: Error) => /^READONLY|WAIT cannot be used with replica/.test(message),
+} as const;
 
 function sentinelClient(nodes: { host: string; port: number }[], first: RedisAddress, name?: string): Redis {
   const { db, username, password, tls } = first;
@@ -46,17 +53,32 @@ function sentinelClient(nodes: { host: string; port: number }[], first: RedisAdd
   });
 }
 
-function clusterClient(
-  nodes: { host: string; port: number }[],
-  { username, password, tls }: RedisAddress,
-): Cluster {
-  return new Cluster(nodes, {
+function clusterClient(seeds: readonly RedisAddress[], { username, password, tls }: RedisAddress): Cluster {
+  const options: ClusterOptions = {
     enableOfflineQueue: false,
     clusterRetryStrategy: retryDelayMs,
     // So that an idle server learns of a failover too, and /readyz with it.
     slotsRefreshInterval: 2000,
-    redisOptions: { ...CONNECTION, username, password, tls },
-  });
+    redisOptions: { ...CONNECTION, username, password },
+  };
+  if (!tls)
+    return new Cluster(
+      seeds.map(({ host, port }) => ({ host, port })),
+      options,
+    );
+  return new Cluster(
+    seeds.map(({ host, port }) => tlsNode(host, port, seeds)),
+    {
+      ...options,
+      // ioredis would replace each seed's name with its IP address.
+      dnsLookup: (host, callback) => callback(null, host),
+      // The only hook that can give each discovered node options of its own.
+      natMap(address) {
+        const colon = address.lastIndexOf(":");
+        return tlsNode(address.slice(0, colon), Number(address.slice(colon + 1)), seeds);
+      },
+    },
+  );
 }
 
 /** One client for each server of a quorum, and a single client in every other mode. */
@@ -66,13 +88,13 @@ export function createClients({
   REDIS_SENTINEL_NAME: name,
 }: RedisSettings): NamedClient[] {
   const [first] = addresses;
-  if (!first || mode === "single" || mode === "quorum") {
+  if (!first || (mode !== "sentinel" && mode !== "cluster")) {
     return addresses.map((address) => ({
       label: labelOf(address),
       client: new Redis({ ...STANDALONE, ...address }),
     }));
   }
   const nodes = addresses.map(({ host, port }) => ({ host, port }));
-  const client = mode === "cluster" ? clusterClient(nodes, first) : sentinelClient(nodes, first, name);
+  const client = mode === "cluster" ? clusterClient(addresses, first) : sentinelClient(nodes, first, name);
   return [{ label: addresses.map(labelOf).join(), client }];
 }

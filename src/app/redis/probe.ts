@@ -5,11 +5,14 @@ import { labelOf, type RedisAddress, type RedisSettings } from "./addresses.js";
 /** A server that stays silent for longer counts as down, and the start goes on without it. */
 const PROBE_TIMEOUT_MS = 2000;
 
+/** Matches the codes of Node's errors for a certificate that fails its check. */
+export const CERTIFICATE_ERROR = /CERT|SIGNATURE/;
+
 /** By the mode that a server reports: what it is, and the `REDIS_MODE` for it. */
 const KINDS: Record<string, { words: string; mode: string }> = {
-  standalone: { words: "a standalone server", mode: "single or quorum" },
+  standalone: { words: "a standalone server", mode: "single, sharded or quorum" },
   sentinel: { words: "a sentinel", mode: "sentinel" },
-  cluster: { words: "a Cluster node", mode: "cluster" },
+  cluster: { words: "a Cluster node", mode: "cluster or sharded" },
 };
 
 /** What a failure to connect says about the settings; undefined for an outage. */
@@ -19,7 +22,7 @@ function settingsMistakeIn(error: unknown): string | undefined {
   if (message.startsWith("NOAUTH")) return "wants a password, and REDIS_URL has none.";
   if (/DB index|SELECT/i.test(message)) return `refused the database number in REDIS_URL: ${message}`;
   if (message.startsWith("NOPERM")) return `does not allow the user in REDIS_URL enough: ${message}`;
-  if (/CERT|SIGNATURE/.test(code)) {
+  if (CERTIFICATE_ERROR.test(code)) {
     return `has a certificate that is not trusted (${message}). NODE_EXTRA_CA_CERTS can name its authority.`;
   }
   if (code.startsWith("ERR_SSL"))

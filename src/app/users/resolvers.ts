@@ -1,6 +1,7 @@
 import { GraphQLError, type GraphQLResolveInfo } from "graphql";
 import { claimOf } from "../../dedupe/index.js";
 import type { UserRepository, UserRow } from "../db/repository.js";
+import { chargedText } from "../graphql/answer-size.js";
 import type { Loaders } from "../graphql/loaders.js";
 import { paginate } from "../graphql/pagination.js";
 import type { MutationCreateUserArgs, Resolvers } from "../graphql/resolvers.generated.js";
@@ -50,6 +51,9 @@ export function userResolvers(
           count: () => loaders.total("users"),
         }),
     },
-    User: { createdAt: ({ createdAt }) => createdAt.toISOString() },
+    User: {
+      name: ({ name }, _args, context) => chargedText(name, context),
+      createdAt: ({ createdAt }) => createdAt.toISOString(),
+    },
   };
 }

@@ -1,10 +1,10 @@
 import { drizzle } from "drizzle-orm/node-postgres";
-import { migrate } from "drizzle-orm/node-postgres/migrator";
 import pg from "pg";
 import { postgresLedger } from "../../../dedupe/drizzle.js";
+import type { WriteFault } from "../../health.js";
 import { type Logger, reasonOf, rootCause } from "../../log.js";
-import { packaged } from "../../packaged.js";
-import type { Database } from "../repository.js";
+import type { DatabaseDriver } from "../repository.js";
+import { migrate } from "./migrate.js";
 import { postgresOrders } from "./orders.js";
 import { postgresUsers } from "./users.js";
 
@@ -24,21 +24,15 @@ function isOutage(error: unknown): boolean {
   return cause.syscall !== undefined || OUTAGE_MESSAGE.test(cause.message);
 }
 
-/** Servers that start together take turns, under a lock that ends with the connection. */
-async function migrateUnderLock(config: pg.ClientConfig): Promise<void> {
-  const client = new pg.Client(config).on("error", () => {});
-  try {
-    await client.connect();
-    await client.query("select pg_advisory_lock(hashtext('graphql-dedupe migrations'))");
-    await migrate(drizzle(client), { migrationsFolder: packaged("drizzle/postgres") });
-  } finally {
-    await client.end();
-  }
+function writeFaultOf(error: unknown): WriteFault | undefined {
+  const { code } = rootCause(error);
+  if (code === "25006") return "read-only";
+  return code === "53100" ? "full" : undefined;
 }
 
-export async function openPostgres(connectionString: string, log: Logger): Promise<Database> {
+export async function openPostgres(connectionString: string, log: Logger): Promise<DatabaseDriver> {
   const config = { connectionString, connectionTimeoutMillis: CONNECT_TIMEOUT_MS };
-  await migrateUnderLock(config).catch((error: unknown) => {
+  await migrate(config).catch((error: unknown) => {
     throw new Error(`Cannot use the PostgreSQL database in DATABASE_URL: ${reasonOf(error)}.`);
   });
   const pool = new pg.Pool({ ...config, max: POOL_SIZE, query_timeout: QUERY_TIMEOUT_MS, keepAlive: true });
@@ -51,7 +45,9 @@ export async function openPostgres(connectionString: string, log: Logger): Promi
     users: postgresUsers(db),
     orders: postgresOrders(db, ledger),
     ledger,
-    ping: () => pool.query("select 1"),
+    // The pool closes a connection whose query failed, so the next one may reach a new primary.
+    probe: () => pool.query("insert into users select * from users where false"),
+    writeFaultOf,
     isOutage,
     close: () => pool.end(),
   };

@@ -1,11 +1,14 @@
-import { count, gt, type Query, sql } from "drizzle-orm";
+import { count, getTableColumns, gt, type Query, sql } from "drizzle-orm";
 import type { NodePgDatabase } from "drizzle-orm/node-postgres";
 import { PgDialect } from "drizzle-orm/pg-core";
 import type { PostgresLedger } from "../../../dedupe/drizzle.js";
 import { unknownUser } from "../../errors.js";
-import type { Item, NewOrder, OrderRepository, OrderRow, Range } from "../repository.js";
+import type { Item, NewOrder, OrderRepository, OrderRow, OrderSummary, Range } from "../repository.js";
 import { isAmong } from "./id-list.js";
 import { orderItems, orders, users } from "./tables.js";
+
+const { note, ...shortColumns } = getTableColumns(orders);
+const SUMMARY = { ...shortColumns, noteBytes: sql<number | null>`octet_length(${note})`.as("note_bytes") };
 
 /** The pool, or a transaction. */
 type Connection = Pick<NodePgDatabase, "_">;
@@ -35,11 +38,12 @@ async function write(
   items: readonly Item[],
 ): Promise<OrderRow> {
   // Drizzle's own `prepare` ties a statement to the pool, or builds its text anew for each transaction.
+  // The statement has no name, since behind PgBouncer each transaction may get another connection.
   const prepared = db._.session.prepareQuery<{
     execute: { rows: { id: string }[] };
     all: never;
     values: never;
-  }>(statement, undefined, "insert_order", false);
+  }>(statement, undefined, undefined, false);
   const {
     rows: [placed],
   } = await prepared.execute({
@@ -56,11 +60,11 @@ async function listOfUsers(
   db: NodePgDatabase,
   userIds: readonly number[],
   { afterId, limit }: Range,
-): Promise<OrderRow[]> {
+): Promise<OrderSummary[]> {
   // Only the index on both columns can serve this range. Given `user_id = ...`, the planner may walk the
   // primary key, and with it every other user's orders.
   const page = db
-    .select()
+    .select(SUMMARY)
     .from(orders)
     .where(
       sql`(${orders.userId}, ${orders.id}) > (${users.id}, ${afterId}) and ${orders.userId} <= ${users.id}`,
@@ -68,13 +72,13 @@ async function listOfUsers(
     .orderBy(orders.userId, orders.id)
     .limit(limit)
     .as("page");
-  const rows = await db
-    .select()
+  const { id, userId, itemCount, totalCents, createdAt, noteBytes } = page;
+  return db
+    .select({ id, userId, itemCount, totalCents, createdAt, noteBytes })
     .from(users)
     .crossJoinLateral(page)
     .where(isAmong(users.id, userIds))
     .orderBy(page.id);
-  return rows.map((row) => row.page);
 }
 
 export function postgresOrders(db: NodePgDatabase, ledger: PostgresLedger<Connection>): OrderRepository {
@@ -86,7 +90,7 @@ export function postgresOrders(db: NodePgDatabase, ledger: PostgresLedger<Connec
         : write(db, statement, order, items),
     byIds: (ids) => db.select().from(orders).where(isAmong(orders.id, ids)).execute(),
     list: ({ afterId, limit }) =>
-      db.select().from(orders).where(gt(orders.id, afterId)).orderBy(orders.id).limit(limit).execute(),
+      db.select(SUMMARY).from(orders).where(gt(orders.id, afterId)).orderBy(orders.id).limit(limit).execute(),
     listOfUsers: (userIds, range) => listOfUsers(db, userIds, range),
     itemsOf: (orderIds) =>
       db

@@ -12,16 +12,13 @@ export function isBusy(error: unknown): boolean {
  * Runs the work, and again while another process has the file. SQLite's own busy timeout would block
  * the event loop, and the renewal of every lease with it.
  */
-export async function retryWhileBusy<T>(
-  work: () => T,
-  shouldRetry: (error: unknown) => boolean = isBusy,
-): Promise<T> {
+export async function retryWhileBusy<T>(work: () => T): Promise<T> {
   const deadline = performance.now() + BUSY_TIMEOUT_MS;
   for (;;) {
     try {
       return work();
     } catch (error) {
-      if (!shouldRetry(error) || performance.now() > deadline) throw error;
+      if (!isBusy(error) || performance.now() > deadline) throw error;
     }
     await sleep(Math.random() * MAX_PAUSE_MS);
   }

@@ -2,12 +2,12 @@ import { accessSync, constants, mkdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import Sqlite from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import { migrate } from "drizzle-orm/better-sqlite3/migrator";
 import { sqliteLedger } from "../../../dedupe/drizzle.js";
+import type { WriteFault } from "../../health.js";
 import { reasonOf, rootCause } from "../../log.js";
-import { packaged } from "../../packaged.js";
-import type { Database } from "../repository.js";
+import type { DatabaseDriver } from "../repository.js";
 import { isBusy, retryWhileBusy } from "./busy.js";
+import { migrate } from "./migrate.js";
 import { sqliteOrders } from "./orders.js";
 import { sqliteUsers } from "./users.js";
 
@@ -16,17 +16,40 @@ async function prepare(client: Sqlite.Database): Promise<void> {
     client.pragma("journal_mode = WAL");
     client.pragma("synchronous = FULL");
   });
-  // Drizzle reads what has been applied before it takes the write lock, so a process that starts beside
-  // another may repeat a migration and fail. Its next try sees the other's work.
-  const applied = (): unknown => client.pragma("data_version", { simple: true });
-  let before: unknown;
-  await retryWhileBusy(
-    () => {
-      before = applied();
-      migrate(drizzle(client), { migrationsFolder: packaged("drizzle/sqlite") });
-    },
-    (error) => isBusy(error) || applied() !== before,
-  );
+  await retryWhileBusy(() => migrate(client));
+}
+
+/** A database in memory needs no file, so only better-sqlite3's native code can make it fail. */
+function assertDriverIsBuilt(): void {
+  try {
+    new Sqlite(":memory:").close();
+  } catch (error) {
+    const [reason] = reasonOf(error).split("\n");
+    throw new Error(
+      `better-sqlite3 is not built for this Node.js (${reason?.replace(/\.? Tried:$/, "")}). Run \`npm rebuild better-sqlite3\`. ` +
+        'From npm 12 on, first allow its install script in your package.json: "allowScripts": { "better-sqlite3": true }.',
+    );
+  }
+}
+
+/** Commits the file's header unchanged: a real write, which needs no table of its own. */
+function probe(client: Sqlite.Database): void {
+  const rewriteHeader = client.transaction(() => {
+    client.pragma(`user_version = ${client.pragma("user_version", { simple: true })}`);
+  });
+  try {
+    rewriteHeader.immediate();
+  } catch (error) {
+    // Another process is writing, which is no fault.
+    if (!isBusy(error)) throw error;
+  }
+}
+
+function writeFaultOf(error: unknown): WriteFault | undefined {
+  const { code = "" } = rootCause(error);
+  if (code.startsWith("SQLITE_READONLY")) return "read-only";
+  // SQLite reports a quota, or a limit on a file's size, as a failed write.
+  return code === "SQLITE_FULL" || code === "SQLITE_IOERR_WRITE" ? "full" : undefined;
 }
 
 async function connect(path: string): Promise<Sqlite.Database> {
@@ -46,7 +69,8 @@ async function connect(path: string): Promise<Sqlite.Database> {
   }
 }
 
-export async function openSqlite(path: string): Promise<Database> {
+export async function openSqlite(path: string): Promise<DatabaseDriver> {
+  assertDriverIsBuilt();
   const client = await connect(path);
   const db = drizzle(client);
   const ledger = sqliteLedger(db);
@@ -54,8 +78,9 @@ export async function openSqlite(path: string): Promise<Database> {
     users: sqliteUsers(db),
     orders: sqliteOrders(db, ledger),
     ledger,
-    ping: () => retryWhileBusy(() => client.pragma("schema_version")),
-    isOutage: (error) => /^SQLITE_(BUSY|FULL|IOERR)/.test(rootCause(error).code ?? ""),
+    probe: async () => probe(client),
+    writeFaultOf,
+    isOutage: (error) => /^SQLITE_(BUSY|FULL|IOERR|READONLY)/.test(rootCause(error).code ?? ""),
     close: async () => void client.close(),
   };
 }

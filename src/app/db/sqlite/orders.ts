@@ -1,13 +1,16 @@
-import { and, count, eq, gt, inArray, sql } from "drizzle-orm";
+import { and, count, eq, getTableColumns, gt, inArray, sql } from "drizzle-orm";
 import type { BetterSQLite3Database } from "drizzle-orm/better-sqlite3";
 import { alias } from "drizzle-orm/sqlite-core";
 import type { SqliteLedger } from "../../../dedupe/drizzle.js";
 import { unknownUser } from "../../errors.js";
 import { rootCause } from "../../log.js";
-import type { Item, NewOrder, OrderRepository, OrderRow, Range } from "../repository.js";
+import type { Item, NewOrder, OrderRepository, OrderRow, OrderSummary, Range } from "../repository.js";
 import { retryWhileBusy } from "./busy.js";
 import { isAmong } from "./id-list.js";
 import { orderItems, orders, users } from "./tables.js";
+
+const { note, ...shortColumns } = getTableColumns(orders);
+const SUMMARY = { ...shortColumns, noteBytes: sql<number | null>`octet_length(${note})`.as("note_bytes") };
 
 /** The function that it returns must be called inside a transaction. */
 function prepareWrite(db: BetterSQLite3Database): (order: NewOrder, items: readonly Item[]) => OrderRow {
@@ -48,7 +51,7 @@ function listOfUsers(
   db: BetterSQLite3Database,
   userIds: readonly number[],
   { afterId, limit }: Range,
-): OrderRow[] {
+): OrderSummary[] {
   const own = alias(orders, "own");
   const page = db
     .select({ id: own.id })
@@ -58,13 +61,12 @@ function listOfUsers(
     .limit(limit);
   // A cross join fixes the order of the loops: the users outside, and one page of each inside.
   return db
-    .select({ order: orders })
+    .select(SUMMARY)
     .from(users)
     .crossJoin(orders)
     .where(and(isAmong(users.id, userIds), inArray(orders.id, page)))
     .orderBy(orders.id)
-    .all()
-    .map(({ order }) => order);
+    .all();
 }
 
 export function sqliteOrders(db: BetterSQLite3Database, ledger: SqliteLedger<unknown>): OrderRepository {
@@ -77,7 +79,7 @@ export function sqliteOrders(db: BetterSQLite3Database, ledger: SqliteLedger<unk
     byIds: (ids) => retryWhileBusy(() => db.select().from(orders).where(isAmong(orders.id, ids)).all()),
     list: ({ afterId, limit }) =>
       retryWhileBusy(() =>
-        db.select().from(orders).where(gt(orders.id, afterId)).orderBy(orders.id).limit(limit).all(),
+        db.select(SUMMARY).from(orders).where(gt(orders.id, afterId)).orderBy(orders.id).limit(limit).all(),
       ),
     listOfUsers: (userIds, range) => retryWhileBusy(() => listOfUsers(db, userIds, range)),
     itemsOf: (orderIds) =>
