@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Warn } from "./events.js";
 import { Guard } from "./guard/guard.js";
-import { BOOK } from "./ledger/ledger.js";
-import { startSweeping } from "./ledger/sweeper.js";
+import { databaseOf } from "./ledger/ledger.js";
+import { startSweeping } from "./ledger/protocol/sweeper.js";
 import { Registry } from "./registry/registry.js";
 import { typeDefs } from "./schema/directive.js";
 import { assertSupportedGraphql } from "./schema/graphql-version.js";
@@ -19,7 +19,8 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
   const registry = new Registry(settings);
   const protector = new Protector({ settings, guard, registry });
   const leaveStore = settings.store.open(warn);
-  const stopSweeping = settings.ledger && startSweeping(settings.ledger[BOOK], warn);
+  const database = databaseOf(settings.ledger);
+  const stopSweeping = database && startSweeping(database, warn);
   let closing: Promise<void> | undefined;
 
   return {

@@ -1,3 +1,3 @@
-export { type PostgresLedger, postgresLedger } from "./ledger/postgres.js";
-export { type SqliteLedger, sqliteLedger } from "./ledger/sqlite.js";
-export { postgresDedupeClaims, sqliteDedupeClaims } from "./ledger/tables.js";
+export { type PostgresLedger, postgresLedger } from "./ledger/orms/drizzle-postgres.js";
+export { type SqliteLedger, sqliteLedger } from "./ledger/orms/drizzle-sqlite.js";
+export { postgresDedupeClaims, sqliteDedupeClaims } from "./ledger/orms/drizzle-tables.js";

@@ -1,6 +1,5 @@
 import type { GraphQLError, GraphQLResolveInfo, GraphQLSchema } from "graphql";
 import type { DedupeEvent } from "./events.js";
-import type { Ledger } from "./ledger/ledger.js";
 import type { Class, ClassCodec } from "./results/classes.js";
 import type { Store } from "./stores/store.js";
 
@@ -18,6 +17,17 @@ export interface Codec<Context = unknown> {
   encode(result: unknown, info: GraphQLResolveInfo): unknown;
   /** Turns that data back into a result, for a replay. May be async. */
   decode(stored: unknown, context: Context, info: GraphQLResolveInfo): unknown;
+}
+
+/** Any ledger of the /sql or /drizzle entry. */
+export interface Ledger {
+  once(info: GraphQLResolveInfo, callback: never): Promise<unknown>;
+}
+
+/** A ledger whose callback may be async. `Transaction` is the ORM's own type. */
+export interface AsyncLedger<Transaction> {
+  /** Commits the callback's writes with the call's keys, unless a duplicate already has. */
+  once<T>(info: GraphQLResolveInfo, callback: (tx: Transaction) => T): Promise<Awaited<T>>;
 }
 
 export interface DedupeOptions<Context = unknown> {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { BOOK } from "../../src/dedupe/ledger/ledger.js";
+import { databaseOf } from "../../src/dedupe/ledger/ledger.js";
 import { until } from "../support/until.js";
 import { describeLedgers, warningsOf } from "./rig.js";
 
@@ -83,7 +83,7 @@ describeLedgers("a row", (open) => {
     const due = Array.from({ length: 1100 }, (_, index) => `('due ${index}', '', null, 1, ${now - 1})`);
     await rig.exec(`insert into dedupe_claims values ${due}, ('grace', '', null, 1, ${now + GRACE_MS}),
       ('live', '', null, ${now + GRACE_MS}, ${now + 2 * GRACE_MS}), ('permanent', '', null, null, null)`);
-    const sweep = vi.spyOn(rig.ledger[BOOK], "sweep");
+    const sweep = vi.spyOn(databaseOf(rig.ledger), "sweep");
     const { dedupe } = rig.server();
     await until(() => sweep.mock.calls.length >= 3);
     await dedupe.close();
@@ -96,7 +96,7 @@ describeLedgers("a row", (open) => {
     const rig = await open();
     await rig.exec("insert into dedupe_claims values ('due', '', null, 1, 1)");
     await rig.exec("alter table dedupe_claims rename to away");
-    const sweep = vi.spyOn(rig.ledger[BOOK], "sweep");
+    const sweep = vi.spyOn(databaseOf(rig.ledger), "sweep");
     const server = rig.server();
     await until(() => sweep.mock.settledResults[1]?.type === "rejected");
     await rig.exec("alter table away rename to dedupe_claims");
@@ -154,7 +154,7 @@ describeLedgers("a row", (open) => {
     const claims = await rig.claims();
 
     for (const field of ["Mutation.replay", "Mutation.forever"]) {
-      vi.spyOn(rig.ledger[BOOK], "read").mockResolvedValueOnce([undefined]);
+      vi.spyOn(databaseOf(rig.ledger), "read").mockResolvedValueOnce(new Map());
       await rig.server().dedupe.remember(field, TEA);
     }
     expect(await rig.claims()).toEqual(claims);

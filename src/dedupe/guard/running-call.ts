@@ -1,7 +1,7 @@
 import type { Call } from "../call/call.js";
 import type { Resolution } from "../call/resolve.js";
 import { storable } from "../call/results.js";
-import { LedgerCall } from "../ledger/once.js";
+import { LedgerCall } from "../ledger/protocol/ledger-call.js";
 import { freeing, type Retention } from "../stores/store.js";
 import { Lease } from "./lease.js";
 import type { Permit } from "./permit.js";

@@ -1,6 +1,8 @@
 import { type Key, KeyMaker } from "../identity/keys.js";
 import { type Arguments, callerText, sentKeyOf } from "../identity/request.js";
-import { BOOK, graceMsFor } from "../ledger/ledger.js";
+import { databaseOf } from "../ledger/ledger.js";
+import { graceMsOf } from "../ledger/protocol/grace.js";
+import { forgetRows, recordOf, rememberRows } from "../ledger/protocol/keys.js";
 import { nearest } from "../nearest.js";
 import { newOwner } from "../owner.js";
 import type { Rule } from "../schema/rules.js";
@@ -55,7 +57,7 @@ export class Registry {
   }
 
   async remember(field: string, args: Arguments, owner: KeyOwner = {}): Promise<KeyStatus[]> {
-    const { store, ledger, leaseMs, maxRunMs, idempotencyTtlMs } = this.#settings;
+    const { store, ledger, leaseMs, idempotencyTtlMs } = this.#settings;
     const target = this.#target(field, args, owner, true);
     const { keySet, fingerprint } = target;
     const retentions = (await this.#look(target)).map((seen): Retention => {
@@ -67,10 +69,15 @@ export class Registry {
     });
     if (retentions.length === 0) return [];
     await store.settle({ keys: keySet, owner: newOwner(), fingerprint, leaseMs }, retentions);
-    await ledger?.[BOOK].remember(
-      { digests: keySet.digests, fingerprint, graceMs: graceMsFor(maxRunMs) },
-      retentions,
-    );
+    const database = databaseOf(ledger);
+    const rows = retentions
+      .map(({ ttlMs }, index) => ({
+        digest: keySet.digests[index] as string,
+        fingerprint,
+        remainingMs: ttlMs,
+      }))
+      .filter(({ remainingMs }) => remainingMs > 0);
+    if (database && rows.length > 0) await rememberRows(database, rows, graceMsOf(this.#settings));
     return (await this.#look(target)).map(statusOf);
   }
 
@@ -80,7 +87,8 @@ export class Registry {
     const idle = (await this.#look(target)).filter((seen) => seen.store?.state !== "running");
     const inLedger = idle.filter((seen) => seen.ledger).map(({ key }) => key.digest);
     // The ledger goes first: until the store lets go, no call can write a row that this would delete.
-    if (inLedger.length > 0) await ledger?.[BOOK].forget(inLedger);
+    const database = databaseOf(ledger);
+    if (database && inLedger.length > 0) await forgetRows(database, inLedger);
     if (idle.length > 0) await store.forget({ ...target.keySet, digests: idle.map(({ key }) => key.digest) });
     return idle.map(statusOf).filter(({ state }) => state === "kept");
   }
@@ -88,10 +96,9 @@ export class Registry {
   async #look({ keys, keySet }: Target): Promise<Sighting[]> {
     if (keys.length === 0) return [];
     const { store, ledger } = this.#settings;
-    const [records, rows] = await Promise.all([store.read(keySet), ledger?.[BOOK].read(keySet.digests)]);
+    const [records, rows] = await Promise.all([store.read(keySet), databaseOf(ledger)?.read(keySet.digests)]);
     return keys.map((key, index) => {
-      const row = rows?.[index];
-      return { key, store: records[index], ledger: row && row.remainingMs > 0 ? row : undefined };
+      return { key, store: records[index], ledger: recordOf(rows?.get(key.digest)) };
     });
   }
 

@@ -1,5 +1,19 @@
 import { AsyncResource } from "node:async_hooks";
-import type { Database } from "better-sqlite3";
+
+/** A better-sqlite3 database, by its shape, since this library does not depend on it. */
+export interface SqliteClient {
+  readonly open: boolean;
+  readonly inTransaction: boolean;
+  exec(sql: string): unknown;
+  pragma(source: string, options: { simple: true }): unknown;
+  prepare(sql: string): SqliteStatement;
+}
+
+export interface SqliteStatement {
+  readonly reader: boolean;
+  all(values: readonly unknown[]): unknown[];
+  run(values: readonly unknown[]): unknown;
+}
 
 interface Job {
   readonly run: () => unknown;
@@ -8,20 +22,22 @@ interface Job {
   reject(error: unknown): void;
 }
 
-/** A batch blocks the event loop, and with it the renewal of every lease. */
+/** A batch blocks the event loop, and with it the renewal of every lease, so it is cut off after this long. */
 const MAX_BATCH_MS = 20;
 const MAX_BUSY_MS = 5000;
 
 /** The job did not run, because another connection kept the write lock. */
-export class DatabaseBusy extends Error {}
+class DatabaseBusy extends Error {
+  readonly code = "SQLITE_BUSY";
+}
 
 /** Runs the jobs of one event-loop turn in one SQLite transaction, so that they share its wait for the disk. */
-export class SharedCommit {
-  readonly #client: Database;
+export class GroupCommit {
+  readonly #client: SqliteClient;
   #queue: Job[] = [];
   #scheduled = false;
 
-  constructor(client: Database) {
+  constructor(client: SqliteClient) {
     this.#client = client;
   }
 
@@ -29,7 +45,7 @@ export class SharedCommit {
   run<T>(job: () => T): Promise<T> {
     return new Promise((resolve, reject) => {
       // The job keeps its own request's async context, not that of the first in its batch.
-      const context = new AsyncResource("SharedCommit");
+      const context = new AsyncResource("GroupCommit");
       this.#queue.push({
         run: () => context.runInAsyncScope(job),
         queuedAt: performance.now(),
@@ -119,6 +135,6 @@ function lostTransaction(cause?: unknown): Error {
   return new Error("SQLite rolled back the transaction that held this call's writes.", { cause });
 }
 
-export function assertInTransaction(client: Database): void {
+export function assertInTransaction(client: SqliteClient): void {
   if (!client.inTransaction) throw lostTransaction();
 }

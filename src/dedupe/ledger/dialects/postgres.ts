@@ -1,0 +1,123 @@
+import {
+  type Callback,
+  type ClaimRow,
+  type ClaimRows,
+  type Database,
+  LOCK_TIMEOUT_MS,
+  type Transaction,
+} from "../database.js";
+import type { Driver, Row, Session, Statement } from "../driver.js";
+import { awaited, type Program } from "../program.js";
+import { list, raw, sql } from "./sql.js";
+import { claimsIn, onConflict, Statements } from "./statements.js";
+
+const NOW = raw("(date_part('epoch', clock_timestamp()) * 1000)::bigint");
+const statements = new Statements({ now: () => NOW, replacing: onConflict });
+
+/** Makes PostgreSQL end the transaction of a paused process after 5 s, which frees its rows. */
+const END_IF_IDLE = raw("set_config('idle_in_transaction_session_timeout', '5000', true)");
+
+function numbered({ text, values }: Statement): Statement {
+  let count = 0;
+  return { text: text.replaceAll("?", () => `$${++count}`), values };
+}
+
+/**
+ * One statement, since through an ORM each costs a round trip. It runs in three stages:
+ *
+ * 1. `own` notes the connection's settings, and shortens the lock timeout.
+ * 2. `locked` locks each key, in sorted order so that crossed keys cannot deadlock. A missing row goes
+ *    in as long expired, and one that exists is touched. An upsert scans no index, so under SERIALIZABLE
+ *    it takes no predicate lock that would fail an unrelated call.
+ * 3. Once all rows are in, the lock timeout is put back for the user's statements.
+ */
+function lockStatement(
+  locked: readonly string[],
+  onlyRead: readonly string[],
+  endIfIdle: Statement,
+): Statement {
+  const wanted = locked.toSorted().map((digest) => sql`(${digest})`);
+  const upsert = sql`INSERT INTO dedupe_claims AS claim (digest, fingerprint, expires_at)
+    SELECT digest, '', 0 FROM own, (VALUES ${list(wanted)}) AS wanted (digest)
+    ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint RETURNING ${statements.claimColumns()}`;
+  const nothing = sql`SELECT ${statements.claimColumns()} FROM dedupe_claims WHERE false`;
+  const alsoRead = onlyRead.length > 0 ? sql`UNION ALL ${statements.readClaims(onlyRead)}` : raw("");
+  return sql`WITH own AS MATERIALIZED (
+      SELECT current_setting('lock_timeout') AS lock_timeout, set_config('lock_timeout', '${LOCK_TIMEOUT_MS}', true)
+    ), locked AS (${locked.length > 0 ? upsert : nothing})
+    SELECT found.claims, current_setting('role') AS role, current_setting('search_path') AS path,
+      set_config('lock_timeout', own.lock_timeout, true) AS restored, ${endIfIdle} AS idle
+    FROM own, (SELECT json_agg(claim)::text AS claims FROM (SELECT * FROM locked ${alsoRead}) AS claim) AS found`;
+}
+
+class PostgresTransaction implements Transaction {
+  readonly #session: Session;
+  readonly #endIfIdle: Statement;
+  #role = "";
+  #searchPath = "";
+
+  constructor(session: Session, endIfIdle: Statement) {
+    this.#session = session;
+    this.#endIfIdle = endIfIdle;
+  }
+
+  *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
+    const [{ claims, role, path } = {}] = yield* this.#query(
+      lockStatement(locked, onlyRead, this.#endIfIdle),
+    );
+    this.#role = String(role);
+    this.#searchPath = String(path);
+    return claimsIn(JSON.parse(String(claims ?? "[]")));
+  }
+
+  *write(rows: readonly ClaimRow[], graceMs: number): Program<void> {
+    yield* this.#send(statements.writeClaims(rows, graceMs));
+  }
+
+  *delete(digests: readonly string[]): Program<void> {
+    // Locked in the order in which `lock` takes them, so that the two cannot deadlock.
+    yield* this.#send(sql`DELETE FROM dedupe_claims WHERE digest IN (
+      SELECT digest FROM dedupe_claims WHERE digest IN (${list(digests)}) ORDER BY digest COLLATE "C" FOR UPDATE)`);
+  }
+
+  *run(callback: Callback): Program<unknown> {
+    const value = yield* awaited(this.#session.run(callback));
+    // Row-level security sets a role or a search path that may not reach our tables. This statement also
+    // fails if the callback swallowed an SQL error, where some ORMs would report the COMMIT as a success.
+    yield* this.#send(
+      sql`SELECT set_config('role', ${this.#role}, true) AS role, set_config('search_path', ${this.#searchPath}, true) AS path`,
+    );
+    return value;
+  }
+
+  #query(statement: Statement): Program<readonly Row[]> {
+    return awaited(this.#session.query(numbered(statement)));
+  }
+
+  #send(statement: Statement): Program<unknown> {
+    return awaited(this.#session.send(numbered(statement)));
+  }
+}
+
+export interface PostgresOptions {
+  /** Whether the client handles a connection that the server ends. Some would throw an uncaught error. */
+  readonly survivesDisconnect: boolean;
+}
+
+export function postgresDatabase(driver: Driver, { survivesDisconnect }: PostgresOptions): Database {
+  const endIfIdle = survivesDisconnect ? END_IF_IDLE : raw("''");
+  const query = (statement: Statement): Promise<readonly Row[]> => driver.query(numbered(statement));
+  return {
+    transaction: (_digests, body) =>
+      driver.transaction((session) => body(new PostgresTransaction(session, endIfIdle))),
+    read: async (digests) => claimsIn(await query(statements.readClaims(digests))),
+    async sweep(limit) {
+      if (driver.isClosed?.()) return 0;
+      // `now()` is stable where `clock_timestamp()` is not, and only a stable bound can use the index.
+      const swept = await query(sql`DELETE FROM dedupe_claims WHERE digest = ANY (ARRAY(
+        SELECT digest FROM dedupe_claims WHERE sweep_at <= (date_part('epoch', now()) * 1000)::bigint
+        ORDER BY sweep_at LIMIT ${limit} FOR UPDATE SKIP LOCKED)) RETURNING 1 AS swept`);
+      return swept.length;
+    },
+  };
+}

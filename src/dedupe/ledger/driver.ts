@@ -1,0 +1,30 @@
+// What a dialect needs of a driver: a way to run statements, and the user's callback, in a transaction.
+import type { Callback } from "./database.js";
+import type { Awaitable, Program } from "./program.js";
+
+export type Value = string | number;
+
+export interface Statement {
+  readonly text: string;
+  readonly values: readonly Value[];
+}
+
+export type Row = Readonly<Record<string, unknown>>;
+
+/** One open transaction. */
+export interface Session {
+  query(statement: Statement): Awaitable<readonly Row[]>;
+  /** For a statement whose rows nobody reads. The driver may hold it back until the next query, or the commit. */
+  send(statement: Statement): Awaitable<unknown>;
+  /** Calls the user's callback with the ORM's own transaction object. */
+  run(callback: Callback): Awaitable<unknown>;
+}
+
+export interface Driver {
+  /** Commits if `body` returns. If it throws, rolls back and rejects. */
+  transaction<T>(body: (session: Session) => Program<T>): Promise<T>;
+  /** One statement, outside any transaction of the ledger. */
+  query(statement: Statement): Promise<readonly Row[]>;
+  /** Whether the user has closed the client, so that there is nothing to sweep. */
+  isClosed?(): boolean;
+}

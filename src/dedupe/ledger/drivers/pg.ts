@@ -1,0 +1,100 @@
+// The driver for a pg.Pool. It owns the connection, so the ledger's statements travel with BEGIN and
+// COMMIT, and cost no round trip of their own.
+import type { Callback } from "../database.js";
+import type { Driver, Row, Session, Statement } from "../driver.js";
+import { callbackEnded } from "../errors.js";
+import { runAsync } from "../program.js";
+import { type PgClient, PgConnection } from "./pg-connection.js";
+
+export interface PgPool {
+  readonly ending: boolean;
+  connect(): Promise<PgClient>;
+  query(text: string, values: readonly unknown[]): Promise<{ rows: Row[] }>;
+}
+
+export function isPgPool(value: unknown): value is PgPool {
+  return typeof (value as { totalCount?: unknown } | undefined)?.totalCount === "number";
+}
+
+/** Calls the user's callback with a transaction object that runs its queries on this client. */
+export type Enter = (client: PgClient, callback: Callback) => unknown;
+
+const BEGIN: Statement = { text: "BEGIN", values: [] };
+const COMMIT: Statement = { text: "COMMIT", values: [] };
+
+/** pg's other two ways to query: with a cursor or a stream, and with a function to call back. */
+function returnsNoPromise(args: readonly unknown[]): boolean {
+  return (
+    typeof (args[0] as { submit?: unknown } | undefined)?.submit === "function" ||
+    typeof args.at(-1) === "function"
+  );
+}
+
+class PgSession implements Session {
+  readonly #connection: PgConnection;
+  readonly #enter: Enter;
+  #heldBack: Statement[] = [BEGIN];
+
+  constructor(connection: PgConnection, enter: Enter) {
+    this.#connection = connection;
+    this.#enter = enter;
+  }
+
+  query(statement: Statement): Promise<readonly Row[]> {
+    return this.#connection.batch([...this.#heldBack.splice(0), statement]);
+  }
+
+  send(statement: Statement): void {
+    this.#heldBack.push(statement);
+  }
+
+  /**
+   * The callback's client works only until the callback ends. A branch that outlives it, as under a
+   * rejected `Promise.all`, would otherwise write after the ROLLBACK, or into another call's transaction.
+   */
+  async run(callback: Callback): Promise<unknown> {
+    const connection = this.#connection;
+    if (this.#heldBack.length > 0) await connection.batch(this.#heldBack.splice(0));
+    let ended = false;
+    const query = (...args: unknown[]): unknown => {
+      const send = (): Promise<unknown> => {
+        if (ended) throw callbackEnded();
+        return connection.client.query(...args) as Promise<unknown>;
+      };
+      return returnsNoPromise(args) ? send() : connection.watched(send);
+    };
+    const release = (): never => {
+      throw new Error("The ledger releases its own connection. Do not call tx.release().");
+    };
+    try {
+      return await this.#enter(
+        Object.create(connection.client, { query: { value: query }, release: { value: release } }),
+        callback,
+      );
+    } finally {
+      ended = true;
+    }
+  }
+}
+
+export function pgDriver(pool: PgPool, enter: Enter): Driver {
+  return {
+    async transaction(body) {
+      const connection = new PgConnection(await pool.connect());
+      const session = new PgSession(connection, enter);
+      try {
+        const value = await runAsync(body(session));
+        await session.query(COMMIT);
+        return value;
+      } catch (error) {
+        const cause = connection.failure ?? error;
+        await connection.rollBack();
+        throw cause;
+      } finally {
+        connection.release();
+      }
+    },
+    query: async ({ text, values }) => (await pool.query(text, values)).rows,
+    isClosed: () => pool.ending,
+  };
+}
