@@ -64,6 +64,11 @@ export function keyMismatch(layer: RejectionSource): Rejection {
   return new Rejection("IDEMPOTENCY_KEY_MISMATCH", layer, message);
 }
 
+export function attemptUnfinished({ definition }: Rule, key: Label): Rejection {
+  const message = `An attempt at ${definition.name} is unfinished, and its outcome is not known yet.`;
+  return new Rejection("ATTEMPT_UNFINISHED", "ledger", message, key);
+}
+
 export function unavailable(layer: RejectionSource): Rejection {
   return new Rejection(
     "DEDUPE_UNAVAILABLE",

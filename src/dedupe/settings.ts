@@ -20,7 +20,7 @@ export function settingsFrom(options: DedupeOptions): Settings {
   ];
   checkOptions("createDedupe", { ...options, store: options?.store ?? null }, {
     store,
-    ledger: ["sqliteLedger(db) or postgresLedger(db)", (value) => hasMethods(value, "once")],
+    ledger: ["a ledger from the /sql or /drizzle entry", (value) => hasMethods(value, "once")],
     caller: hook,
     tenant: hook,
     authorize: hook,

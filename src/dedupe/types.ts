@@ -19,6 +19,17 @@ export interface Codec<Context = unknown> {
   decode(stored: unknown, context: Context, info: GraphQLResolveInfo): unknown;
 }
 
+/** Names keys as `dedupe.forget` does. `tenant` defaults to that of the running call. */
+export interface ForgetTarget extends KeyOwner {
+  field: string;
+  args: Readonly<Record<string, unknown>>;
+}
+
+export interface OnceOptions<Value> {
+  /** The keys to free in the same commit, as for a cancellation. Asked only after the callback has run and succeeded. */
+  forget?: ((value: Value) => readonly ForgetTarget[]) | undefined;
+}
+
 /** Any ledger of the /sql or /drizzle entry. */
 export interface Ledger {
   once(info: GraphQLResolveInfo, callback: never): Promise<unknown>;
@@ -27,7 +38,11 @@ export interface Ledger {
 /** A ledger whose callback may be async. `Transaction` is the ORM's own type. */
 export interface AsyncLedger<Transaction> {
   /** Commits the callback's writes with the call's keys, unless a duplicate already has. */
-  once<T>(info: GraphQLResolveInfo, callback: (tx: Transaction) => T): Promise<Awaited<T>>;
+  once<T>(
+    info: GraphQLResolveInfo,
+    callback: (tx: Transaction) => T,
+    options?: OnceOptions<Awaited<T>>,
+  ): Promise<Awaited<T>>;
 }
 
 export interface DedupeOptions<Context = unknown> {
@@ -89,6 +104,17 @@ type KeyCommand = (
   owner?: KeyOwner,
 ) => Promise<KeyStatus[]>;
 
+/** An attempt that has started a step, and has neither succeeded nor been abandoned. */
+export interface UnfinishedAttempt {
+  readonly id: string;
+  readonly field: string;
+  readonly tenant: string | null;
+  readonly caller: string | null;
+  readonly startedAt: Date;
+  /** `key` is the idempotency key that the provider was given. */
+  readonly steps: readonly { readonly name: string; readonly key: string; readonly done: boolean }[];
+}
+
 export interface ApplyOptions {
   /** Leaves the directive's definition and its enums out of the returned schema. */
   hideDefinition?: boolean | undefined;
@@ -115,6 +141,15 @@ export interface Dedupe {
   readonly remember: KeyCommand;
   /** Frees those of the keys that are kept, and returns them as they were. */
   readonly forget: KeyCommand;
+  /** The open attempts, oldest first. `limit` defaults to 100. */
+  unfinished(options?: {
+    olderThanMs?: number | undefined;
+    limit?: number | undefined;
+  }): Promise<UnfinishedAttempt[]>;
+  /** Records what the provider says came of a step whose outcome is unknown. */
+  resolveStep(id: string, name: string, value: unknown): Promise<void>;
+  /** Ends an attempt whose steps are all void or undone. False if it has ended, or a try started a step within the grace. */
+  abandon(id: string): Promise<boolean>;
   /** Refuses new calls and waits for running ones, up to `maxRunMs`. Your connections stay open. */
   close(): Promise<void>;
 }
@@ -125,10 +160,21 @@ export interface Claim {
   readonly signal: AbortSignal;
   /** A stable digest of the client's idempotency key, to pass on; undefined if none was sent. */
   readonly idempotencyKey: string | undefined;
-  /** True once `ledger.once` has answered with an earlier call's result. */
+  /** True once `ledger.once` or `step` has found that the same request was committed before. */
   readonly replayed: boolean;
   /** Keeps the keys even if the resolver fails. */
   keep(): void;
   /** The `DUPLICATE` error to throw when a unique index on these paths is violated. */
   duplicate(paths: readonly string[]): GraphQLError;
+  /**
+   * Calls another service, with a `key` that is the same in every try. The callback's value is stored, and
+   * later tries get it without running the callback. After a throw they run it again, for `retryForMs` (23 hours).
+   */
+  step<T>(
+    name: string,
+    callback: (step: { key: string; signal: AbortSignal }) => T,
+    options?: { retryForMs?: number | undefined },
+  ): Promise<Awaited<T>>;
+  /** Your word that every step is void or undone. Ends the attempt, and frees the keys. */
+  abandon(): Promise<void>;
 }

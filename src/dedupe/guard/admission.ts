@@ -1,6 +1,8 @@
 import type { Call } from "../call/call.js";
 import { labelAmong, storedAnswer } from "../call/verdict.js";
 import type { Key } from "../identity/keys.js";
+import { databaseOf } from "../ledger/ledger.js";
+import { freeForgotten, isInLedger } from "../ledger/protocol/keys.js";
 import { inProgress, unavailable } from "../rejections.js";
 import { isKept } from "../stores/store.js";
 import { acquire, afterOutage, type Blocked } from "./acquire.js";
@@ -10,6 +12,8 @@ import type { Waiter } from "./waiter.js";
 
 /** A waiter that wakes this far past its deadline was paused, and what it waited for may have expired since. */
 const MAX_OVERDUE_MS = 1000;
+/** The servers of a quorum may each hold another forgotten record of one key. */
+const MAX_TRIES = 4;
 
 /** Leave to run the resolver, or the stored result to replay. */
 export type Admitted = Permit | string;
@@ -111,8 +115,27 @@ export class Admission {
     return this.#queues.join(waiter, digests);
   }
 
-  #ask(call: Call, waiter: Waiter | undefined): Promise<Permit | Blocked> {
-    return waiter && this.#isBehindOthers(waiter) ? this.#readFirst(waiter) : acquire(call);
+  /** Asks once more if the ledger shows that a record in the way was forgotten while the store could not be told. */
+  async #ask(call: Call, waiter: Waiter | undefined): Promise<Permit | Blocked> {
+    const { settings, identity } = call;
+    for (let tries = 1; ; tries++) {
+      const answer = await (waiter && this.#isBehindOthers(waiter) ? this.#readFirst(waiter) : acquire(call));
+      if (!isBlocked(answer) || !answer.records.some(isInLedger) || tries === MAX_TRIES) return answer;
+      try {
+        if (
+          !(await freeForgotten(
+            settings.store,
+            databaseOf(settings.ledger),
+            identity.keySet,
+            answer.records,
+            isInLedger,
+          ))
+        )
+          return answer;
+      } catch (error) {
+        return afterOutage(call, error);
+      }
+    }
   }
 
   /** A call that can wait must not overtake those that already do, so it only reads its keys. */

@@ -28,6 +28,8 @@ export function claimOf(info: GraphQLResolveInfo): Claim {
     },
     idempotencyKey: identity.sentKey ? identity.keys[0]?.digest : undefined,
     keep: () => running.keepOnFailure(),
+    step: (name, callback, options) => running.step(name, callback, options) as Promise<never>,
+    abandon: () => running.ledger.abandon(),
     duplicate: (paths) => {
       if (!Array.isArray(paths))
         throw new TypeError('duplicate takes a list of paths, such as ["name", "age"].');

@@ -5,6 +5,7 @@ import { isThenable } from "../call/promises.js";
 import { type Resolution, resolveFully } from "../call/resolve.js";
 import { echoed, restored } from "../call/results.js";
 import { KeyMaker } from "../identity/keys.js";
+import type { KeysOf } from "../ledger/protocol/once.js";
 import { isRejection, type Rejection, unavailable } from "../rejections.js";
 import type { Resolver } from "../schema/marks.js";
 import type { Rule } from "../schema/rules.js";
@@ -31,6 +32,7 @@ async function answerRejection(call: Call, error: Rejection): Promise<unknown> {
 /** Takes each call to a guarded field from its arguments to its answer. */
 export class Guard {
   readonly #settings: Settings;
+  readonly #keysOf: KeysOf;
   readonly #makers = new WeakMap<Rule, KeyMaker>();
   readonly #queues: WaitQueues;
   readonly #admission: Admission;
@@ -39,8 +41,9 @@ export class Guard {
   /** Set by `close`. */
   #onIdle: (() => void) | undefined;
 
-  constructor(settings: Settings) {
+  constructor(settings: Settings, keysOf: KeysOf) {
     this.#settings = settings;
+    this.#keysOf = keysOf;
     this.#queues = new WaitQueues(settings.store);
     this.#admission = new Admission(this.#queues);
     this.#settler = new Settler(settings.store);
@@ -108,14 +111,19 @@ export class Guard {
 
   async #resolve(call: Call, permit: Permit, resolve: () => unknown): Promise<unknown> {
     const startedAt = performance.now();
-    const running = new RunningCall(call, permit);
+    const running = new RunningCall(call, permit, this.#keysOf);
     attach(call.info, running);
     let resolution: Resolution | undefined;
     try {
       const resolved = await resolveFully(call, resolve);
       if (isRejection(resolved.result)) throw resolved.result;
-      if (!resolved.failed) running.ledger.confirmSuccess();
-      resolution = resolved;
+      if (!resolved.failed) running.ledger.assertNotRolledBack();
+      resolution =
+        !resolved.failed && running.ledger.mustEndAttempt
+          ? { ...resolved, result: await running.ledger.endAttempt(resolved.result) }
+          : resolved;
+    } catch (error) {
+      throw running.ledger.forClient(error);
     } finally {
       running.lease.stop();
       call.recordRun(performance.now() - startedAt);

@@ -2,7 +2,9 @@ import type { Call } from "../call/call.js";
 import type { Resolution } from "../call/resolve.js";
 import { storable } from "../call/results.js";
 import { LedgerCall } from "../ledger/protocol/ledger-call.js";
+import type { KeysOf } from "../ledger/protocol/once.js";
 import { freeing, type Retention } from "../stores/store.js";
+import type { Claim } from "../types.js";
 import { Lease } from "./lease.js";
 import type { Permit } from "./permit.js";
 
@@ -13,24 +15,30 @@ export class RunningCall {
   readonly ledger: LedgerCall;
   #keepsOnFailure = false;
 
-  constructor(call: Call, { grant }: Permit) {
+  constructor(call: Call, { grant }: Permit, keysOf: KeysOf) {
     this.call = call;
     this.lease = new Lease(call, grant);
-    this.ledger = new LedgerCall(call);
+    this.ledger = new LedgerCall(call, keysOf);
   }
 
   keepOnFailure(): void {
     this.#keepsOnFailure = true;
   }
 
+  async step(...[name, callback, options = {}]: Parameters<Claim["step"]>): Promise<unknown> {
+    if (typeof callback !== "function") throw new TypeError("step takes a name and a function.");
+    return this.ledger.step(name, (key) => callback({ key, signal: this.lease.signal }), options);
+  }
+
   /** What the store should do with each key. There is no resolution if the call threw. */
   retentions(resolution: Resolution | undefined): Retention[] {
-    const { call } = this;
+    const { call, ledger } = this;
     const { identity } = call;
-    // The ledger's rows belong to the first call, whose window this one must not extend.
-    if (this.ledger.metDuplicate) return freeing(identity.keySet);
-    if (resolution && !resolution.failed)
-      return identity.retentions(identity.canReplay ? storable(resolution.result, call) : undefined);
-    return this.#keepsOnFailure ? identity.retentions() : freeing(identity.keySet);
+    const succeeded = resolution !== undefined && !resolution.failed;
+    if (ledger.freesKeys || !(succeeded || this.#keepsOnFailure)) return freeing(identity.keySet);
+    const retentions = identity.retentions(
+      succeeded && identity.canReplay ? storable(resolution.result, call) : undefined,
+    );
+    return ledger.hasKeys ? retentions.map((retention) => ({ ...retention, inLedger: true })) : retentions;
   }
 }

@@ -36,8 +36,8 @@ export class Settler {
     if (!hold) return undefined;
     const since = performance.now();
     const settling = this.#store.settle(hold, retentions);
-    // A call that ran without the store has already waited out one deadline.
-    if (!grant) return void settling.catch(ignore);
+    // A call that ran without the store has no lease to lose, and has reported the outage already.
+    if (!grant) return settling.then(ignore, ignore);
     return settling.then(
       (held) => {
         if (!held) lease.lose("gone");

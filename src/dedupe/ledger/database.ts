@@ -3,6 +3,11 @@ import type { Program } from "./program.js";
 
 /** How long a transaction waits for a row that another has locked. */
 export const LOCK_TIMEOUT_MS = 2000;
+/** How long a paused process can sit on its locks before the database ends its transaction. */
+export const IDLE_TIMEOUT_MS = 5000;
+
+/** Starts the `result` of a row that an open attempt holds, before the attempt's id. No stored result starts so. */
+export const ATTEMPT_MARK = "a";
 
 /** A row of `dedupe_claims`. */
 export interface ClaimRow {
@@ -16,23 +21,45 @@ export interface ClaimRow {
 /** By digest. Expired rows are included. */
 export type ClaimRows = ReadonlyMap<string, ClaimRow>;
 
+/** A row of `dedupe_steps`: one open attempt. */
+export interface AttemptRow {
+  readonly id: string;
+  readonly state: string;
+  /** Epoch milliseconds, on the database's clock. */
+  readonly startedAt: number;
+  readonly ageMs: number;
+}
+
 /** The user's callback of `once`, whatever the type of its transaction. */
 export type Callback = (tx: never) => unknown;
 
+/** To rule out deadlocks, a transaction locks its attempt first, and then all of its keys at once. */
 export interface Transaction {
   /** Returns the rows of both lists of keys. Until this transaction ends, no other can lock or write `locked`. */
   lock(locked: readonly string[], onlyRead?: readonly string[]): Program<ClaimRows>;
+  /** Reads rows that change only together with ones that this transaction has locked. */
+  read(digests: readonly string[]): Program<ClaimRows>;
   /** Inserts or replaces rows. Each may be swept `graceMs` after it expires. */
   write(rows: readonly ClaimRow[], graceMs: number): Program<void>;
-  delete(digests: readonly string[]): Program<void>;
-  /** Runs the user's callback. If the database ends the transaction under it, the commit fails. */
+  /** Deletes rows, except those that an attempt other than `ownAttemptId` holds. They need not be locked. */
+  delete(digests: readonly string[], ownAttemptId?: string): Program<void>;
+  lockAttempt(id: string): Program<AttemptRow | undefined>;
+  /** Inserts the attempt, as started now, or replaces its state. */
+  saveAttempt(id: string, state: string): Program<void>;
+  deleteAttempt(id: string): Program<void>;
+  /** Follows `lock`, and hands the connection to the user's statements. */
+  beforeCallback(): Program<void>;
   run(callback: Callback): Program<unknown>;
+  /** Takes the connection back. If the database has rolled back under the callback, this or the commit throws. */
+  afterCallback(): Program<void>;
 }
 
 export interface Database {
-  /** Commits if `body` returns, and rolls back if it throws. `digests` are the keys that it may have to create. */
+  /** Commits if `body` returns, and rolls back if it throws. `digests` are the keys that it may lock and that may have no row. */
   transaction<T>(digests: readonly string[], body: (tx: Transaction) => Program<T>): Promise<T>;
   read(digests: readonly string[]): Promise<ClaimRows>;
+  /** The oldest open attempts. */
+  attempts(olderThanMs: number, limit: number): Promise<AttemptRow[]>;
   /** Deletes up to `limit` rows whose grace is over, and says how many. */
   sweep(limit: number): Promise<number>;
 }

@@ -5,28 +5,85 @@ export type Trouble =
   | "locked"
   /** A deadlock or a serialization failure. The transaction is rolled back, and may pass on a retry. */
   | "conflict"
-  /** The whole database, or the pool, had no room for this transaction in time. */
+  /** The whole database, or the pool, had no room or time for this transaction. */
   | "busy"
   /** PostgreSQL refuses all statements after one that failed. */
-  | "aborted";
+  | "aborted"
+  | "missingTable"
+  | "wrongDialect";
 
-/** SQLSTATEs of PostgreSQL, and SQLite's names. */
+/** PostgreSQL's SQLSTATEs, MySQL's numbers, SQLite's names, Prisma's P-codes, and one of our own. */
 const CODES: Readonly<Record<Trouble, readonly string[]>> = {
-  locked: ["55P03"],
-  conflict: ["40001"],
-  busy: ["SQLITE_BUSY"],
+  locked: ["55P03", "1205", "ROW_SWEPT"],
+  conflict: ["40001", "40P01", "1213", "1020", "P2034"],
+  busy: ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028"],
   aborted: ["25P02"],
+  missingTable: ["42P01", "1146"],
+  wrongDialect: ["42601", "42883", "1064", "1305"],
 };
 
-export function troubleOf(error: unknown): Trouble | undefined {
-  const code = String((error as { code?: unknown } | undefined)?.code);
-  return (Object.keys(CODES) as Trouble[]).find((trouble) => CODES[trouble].includes(code));
+/** SQLite has one code for both of these, and drivers give none when they count the placeholders themselves. */
+const MESSAGES: readonly (readonly [Trouble, RegExp])[] = [
+  ["missingTable", /no such table: dedupe_/],
+  ["wrongDialect", /syntax error|unrecognized token|parameter values|bind message supplies/i],
+];
+
+/** The members under which ORMs keep the driver's own error. */
+const WRAPPERS = ["cause", "original", "driverError", "meta", "driverAdapterError"];
+
+/** The error, and every error inside it. */
+function layersOf(error: unknown): Record<string, unknown>[] {
+  const layers = new Set([error]);
+  const isObject = (value: unknown): value is Record<string, unknown> =>
+    typeof value === "object" && value !== null;
+  for (const layer of layers) if (isObject(layer)) for (const name of WRAPPERS) layers.add(layer[name]);
+  return [...layers].filter(isObject);
 }
 
-export function lostTransaction(database: string, cause?: unknown): Error {
+export function troubleOf(error: unknown): Trouble | undefined {
+  const layers = layersOf(error);
+  const codes = layers.flatMap(({ code, errno, originalCode }) => [code, errno, originalCode].map(String));
+  return (
+    (Object.keys(CODES) as Trouble[]).find((trouble) =>
+      CODES[trouble].some((code) => codes.includes(code)),
+    ) ?? MESSAGES.find(([, pattern]) => layers.some(({ message }) => pattern.test(String(message))))?.[0]
+  );
+}
+
+/** An error of one of the ledger's own statements, with what to do about it where that is known. */
+export function explained(error: unknown): unknown {
+  switch (troubleOf(error)) {
+    case "aborted":
+      return lostTransaction("PostgreSQL");
+    case "missingTable": {
+      const text = layersOf(error)
+        .map(({ message }) => message)
+        .join("\n");
+      const table = /dedupe_steps\W* do|such table: dedupe_steps/.test(text)
+        ? "dedupe_steps"
+        : "dedupe_claims";
+      return new Error(
+        `The ledger's table ${table} does not exist. Add it to your migrations: ledgerSql(dialect) has the statements, and the /drizzle entry has the table.`,
+        { cause: error },
+      );
+    }
+    case "wrongDialect":
+      return new Error(
+        'The database does not understand the ledger\'s SQL. Check that the ledger\'s dialect, "postgres", "mysql" or "sqlite", is that of your database.',
+        { cause: error },
+      );
+    default:
+      return error;
+  }
+}
+
+export function throwExplained(error: unknown): never {
+  throw explained(error);
+}
+
+export function lostTransaction(database: string): Error {
   return new Error(
     `A statement in the callback of ledger.once failed, so ${database} rolled back all of its writes.`,
-    { cause },
   );
 }
 

@@ -8,13 +8,15 @@ const DATABASE: unique symbol = Symbol.for("graphql-dedupe.database");
 
 /** What `once` needs of the running call. The protocol is that call's, and so of the copy that guards it. */
 interface Caller {
-  readonly ledger: { once(database: Database, callback: Callback): Promise<unknown> };
+  readonly ledger: {
+    once(database: Database, callback: Callback, options: object | undefined): Promise<unknown>;
+  };
 }
 
 /** The public face of a database. */
 export function ledgerOn<Tx>(database: Database): AsyncLedger<Tx> {
-  const once = async (info: GraphQLResolveInfo, callback: Callback): Promise<unknown> =>
-    attachedTo<Caller>(info, "ledger.once").ledger.once(database, callback);
+  const once = async (info: GraphQLResolveInfo, callback: Callback, options?: object): Promise<unknown> =>
+    attachedTo<Caller>(info, "ledger.once").ledger.once(database, callback, options);
   return { once, [DATABASE]: database } as AsyncLedger<Tx>;
 }
 

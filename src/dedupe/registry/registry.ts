@@ -1,32 +1,21 @@
-import { type Key, KeyMaker } from "../identity/keys.js";
-import { type Arguments, callerText, sentKeyOf } from "../identity/request.js";
+import type { Key } from "../identity/keys.js";
 import { databaseOf } from "../ledger/ledger.js";
-import { graceMsOf } from "../ledger/protocol/grace.js";
-import { forgetRows, recordOf, rememberRows } from "../ledger/protocol/keys.js";
-import { nearest } from "../nearest.js";
+import { forgetRows, freeForgotten, isInLedger, readRecords, rememberRows } from "../ledger/protocol/keys.js";
+import { graceMsOf } from "../ledger/protocol/rows.js";
 import { newOwner } from "../owner.js";
-import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
-import { isKept, type KeySet, type Retention, type TimedRecord } from "../stores/store.js";
-import type { KeyOwner, KeyStatus } from "../types.js";
-import { coercedArguments } from "./arguments.js";
+import { type Hold, isKept, type KeySet, type TimedRecord } from "../stores/store.js";
+import type { KeyStatus } from "../types.js";
+import type { Target } from "./fields.js";
 
-/** The keys that a call would take. */
-interface Target {
-  readonly rule: Rule;
-  readonly keys: readonly Key[];
-  readonly keySet: KeySet;
-  readonly fingerprint: string;
-}
-
-/** One key in both layers. */
-interface Sighting {
+/** One key's record in each layer. */
+interface KeyRecords {
   readonly key: Key;
   readonly store: TimedRecord | undefined;
   readonly ledger: TimedRecord | undefined;
 }
 
-function statusOf({ key, store, ledger }: Sighting): KeyStatus {
+function statusOf({ key, store, ledger }: KeyRecords): KeyStatus {
   const record = store ?? ledger;
   return {
     kind: key.kind,
@@ -39,105 +28,79 @@ function statusOf({ key, store, ledger }: Sighting): KeyStatus {
   };
 }
 
+function subset({ keySet }: Target, found: readonly { readonly key: Key }[]): KeySet {
+  return { ...keySet, digests: found.map(({ key }) => key.digest) };
+}
+
 /** Shows and changes keys from outside any call. */
 export class Registry {
   readonly #settings: Settings;
-  readonly #rules = new Map<string, Rule>();
 
   constructor(settings: Settings) {
     this.#settings = settings;
   }
 
-  add(rules: readonly Rule[]): void {
-    for (const rule of rules) this.#rules.set(rule.field, rule);
+  async inspect(target: Target): Promise<KeyStatus[]> {
+    return (await this.#read(target)).map(statusOf);
   }
 
-  async inspect(field: string, args: Arguments, owner: KeyOwner = {}): Promise<KeyStatus[]> {
-    return (await this.#look(this.#target(field, args, owner, false))).map(statusOf);
-  }
-
-  async remember(field: string, args: Arguments, owner: KeyOwner = {}): Promise<KeyStatus[]> {
-    const { store, ledger, leaseMs, idempotencyTtlMs } = this.#settings;
-    const target = this.#target(field, args, owner, true);
-    const { keySet, fingerprint } = target;
-    const retentions = (await this.#look(target)).map((seen): Retention => {
-      const record = seen.store ?? seen.ledger;
-      if (!record) return { ttlMs: seen.key.kind === "idempotency" ? idempotencyTtlMs : target.rule.ttlMs };
-      // A key that only one layer has is copied to the other, unless the copy would stand in the way of a replay.
-      const copied = isKept(record) && record.fingerprint === "";
-      return { ttlMs: copied ? record.remainingMs : 0 };
-    });
-    if (retentions.length === 0) return [];
-    await store.settle({ keys: keySet, owner: newOwner(), fingerprint, leaseMs }, retentions);
+  async remember(target: Target): Promise<KeyStatus[]> {
+    const { store, ledger, leaseMs } = this.#settings;
+    const { fingerprint } = target;
+    const wanted = (await this.#read(target))
+      .map((found) => ({ key: found.key, ttlMs: this.#ttlToRemember(target, found) }))
+      .filter(({ ttlMs }) => ttlMs > 0);
     const database = databaseOf(ledger);
-    const rows = retentions
-      .map(({ ttlMs }, index) => ({
-        digest: keySet.digests[index] as string,
-        fingerprint,
-        remainingMs: ttlMs,
-      }))
-      .filter(({ remainingMs }) => remainingMs > 0);
+    const rows = wanted.map(({ key, ttlMs }) => ({ digest: key.digest, fingerprint, remainingMs: ttlMs }));
     if (database && rows.length > 0) await rememberRows(database, rows, graceMsOf(this.#settings));
-    return (await this.#look(target)).map(statusOf);
+
+    const inStore = wanted.map(async ({ key, ttlMs }) => {
+      const hold: Hold = { keys: subset(target, [{ key }]), owner: newOwner(), fingerprint, leaseMs };
+      // A record that defers to the ledger is only ever written over its owner's running one.
+      const inLedger = database !== undefined && ttlMs === Infinity;
+      if (!inLedger || (await store.acquire(hold, false)).granted)
+        await store.settle(hold, [{ ttlMs, inLedger }]);
+    });
+    await Promise.all(inStore);
+    return this.inspect(target);
   }
 
-  async forget(field: string, args: Arguments, owner: KeyOwner = {}): Promise<KeyStatus[]> {
+  /** Frees only the keys that it has seen kept, and so exactly those that it lists. */
+  async forget(target: Target): Promise<KeyStatus[]> {
     const { store, ledger } = this.#settings;
-    const target = this.#target(field, args, owner, false);
-    const idle = (await this.#look(target)).filter((seen) => seen.store?.state !== "running");
-    const inLedger = idle.filter((seen) => seen.ledger).map(({ key }) => key.digest);
-    // The ledger goes first: until the store lets go, no call can write a row that this would delete.
+    const kept = (await this.#read(target)).filter((found) => {
+      const records = [found.store, found.ledger].filter(Boolean);
+      return records.length > 0 && records.every(isKept);
+    });
+    if (kept.length === 0) return [];
+
+    // The ledger goes first. Should the store then fail, a permanent key is free all the same.
     const database = databaseOf(ledger);
-    if (database && inLedger.length > 0) await forgetRows(database, inLedger);
-    if (idle.length > 0) await store.forget({ ...target.keySet, digests: idle.map(({ key }) => key.digest) });
-    return idle.map(statusOf).filter(({ state }) => state === "kept");
+    if (database) await forgetRows(database, subset(target, kept).digests);
+    // For that very reason a new call may have such a key by now, so those go only if the owner is unchanged.
+    const deferring = kept.filter((found) => database && isInLedger(found.store));
+    const others = kept.filter((found) => found.store && !deferring.includes(found));
+    const owners = deferring.map((found) => found.store?.owner);
+    if (deferring.length > 0) await store.forget(subset(target, deferring), owners);
+    if (others.length > 0) await store.forget(subset(target, others));
+    return kept.map(statusOf);
   }
 
-  async #look({ keys, keySet }: Target): Promise<Sighting[]> {
+  /** A key that only one layer has is copied to the other, unless the copy would stand in the way of a replay. */
+  #ttlToRemember({ rule }: Target, { key, store, ledger }: KeyRecords): number {
+    const record = store ?? ledger;
+    if (!record) return key.kind === "idempotency" ? this.#settings.idempotencyTtlMs : rule.ttlMs;
+    return isKept(record) && record.fingerprint === "" ? record.remainingMs : 0;
+  }
+
+  /** The ledger is read first: a call that has written a row by then is sure to show in the store, as running or kept. */
+  async #read({ keys, keySet }: Target): Promise<KeyRecords[]> {
     if (keys.length === 0) return [];
     const { store, ledger } = this.#settings;
-    const [records, rows] = await Promise.all([store.read(keySet), databaseOf(ledger)?.read(keySet.digests)]);
-    return keys.map((key, index) => {
-      return { key, store: records[index], ledger: recordOf(rows?.get(key.digest)) };
-    });
-  }
-
-  #ruleOf(field: string): Rule {
-    const rule = this.#rules.get(field);
-    if (rule) return rule;
-    const fields = [...this.#rules.keys()];
-    const meant = fields.find((name) => name.endsWith(`.${field}`)) ?? field;
-    const hint = fields.length > 0 ? nearest(meant, fields) : "Call dedupe.apply(schema) first.";
-    throw new TypeError(`"${field}" is not a field with @dedupe. ${hint}`);
-  }
-
-  #target(field: string, given: Arguments, owner: KeyOwner, writing: boolean): Target {
-    const rule = this.#ruleOf(field);
-    if (owner.idempotencyKey !== undefined && !rule.idempotencyKey) {
-      throw new TypeError(`${field} takes no idempotency key.`);
-    }
-    const sentKey = sentKeyOf(
-      rule,
-      coercedArguments({ ...rule, entries: [] }, given, false),
-      () => owner.idempotencyKey,
-    );
-    const caller = callerText(owner.caller);
-    if (caller === undefined && (rule.perCaller || sentKey !== undefined)) {
-      throw new TypeError(`These keys of ${field} are private to a caller, so the caller must be given.`);
-    }
-    const tenant = callerText(owner.tenant, "tenant");
-    if (this.#settings.tenant && tenant === undefined && owner.tenant !== null) {
-      throw new TypeError(
-        `The keys of ${field} are private to a tenant. Give the tenant, or null for shared keys.`,
-      );
-    }
-    // A remembered idempotency key must tell its own request from others.
-    const needsFingerprint = writing && sentKey !== undefined;
-    const whole = needsFingerprint || (!rule.entries && sentKey === undefined);
-    const request = { args: coercedArguments(rule, given, whole), caller, tenant, sentKey };
-    const maker = new KeyMaker(rule, this.#settings);
-    const keys = maker.keys(request);
-    const fingerprint = needsFingerprint ? maker.fingerprint(request, keys) : "";
-    return { rule, keys, keySet: maker.keySet(request, keys), fingerprint };
+    const database = databaseOf(ledger);
+    const rows = database && (await readRecords(database, keySet.digests));
+    let records = await store.read(keySet);
+    if (await freeForgotten(store, database, keySet, records, isInLedger)) records = await store.read(keySet);
+    return keys.map((key, index) => ({ key, store: records[index], ledger: rows?.[index] }));
   }
 }

@@ -1,21 +1,21 @@
 import {
-  type Callback,
-  type ClaimRow,
+  type AttemptRow,
   type ClaimRows,
   type Database,
+  IDLE_TIMEOUT_MS,
   LOCK_TIMEOUT_MS,
-  type Transaction,
 } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
-import { awaited, type Program } from "../program.js";
+import type { Program } from "../program.js";
 import { list, raw, sql } from "./sql.js";
-import { claimsIn, onConflict, Statements } from "./statements.js";
+import { plainReads, SqlTransaction } from "./sql-transaction.js";
+import { attemptsIn, claimsIn, onConflict, Statements } from "./statements.js";
 
 const NOW = raw("(date_part('epoch', clock_timestamp()) * 1000)::bigint");
 const statements = new Statements({ now: () => NOW, replacing: onConflict });
 
-/** Makes PostgreSQL end the transaction of a paused process after 5 s, which frees its rows. */
-const END_IF_IDLE = raw("set_config('idle_in_transaction_session_timeout', '5000', true)");
+/** Makes PostgreSQL end the transaction of a paused process, which frees its rows. */
+const END_IF_IDLE = raw(`set_config('idle_in_transaction_session_timeout', '${IDLE_TIMEOUT_MS}', true)`);
 
 function numbered({ text, values }: Statement): Statement {
   let count = 0;
@@ -50,52 +50,49 @@ function lockStatement(
     FROM own, (SELECT json_agg(claim)::text AS claims FROM (SELECT * FROM locked ${alsoRead}) AS claim) AS found`;
 }
 
-class PostgresTransaction implements Transaction {
-  readonly #session: Session;
+class PostgresTransaction extends SqlTransaction {
   readonly #endIfIdle: Statement;
   #role = "";
   #searchPath = "";
 
   constructor(session: Session, endIfIdle: Statement) {
-    this.#session = session;
+    super(session, statements);
     this.#endIfIdle = endIfIdle;
   }
 
   *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
-    const [{ claims, role, path } = {}] = yield* this.#query(
-      lockStatement(locked, onlyRead, this.#endIfIdle),
-    );
+    const [{ claims, role, path } = {}] = yield* this.query(lockStatement(locked, onlyRead, this.#endIfIdle));
     this.#role = String(role);
     this.#searchPath = String(path);
     return claimsIn(JSON.parse(String(claims ?? "[]")));
   }
 
-  *write(rows: readonly ClaimRow[], graceMs: number): Program<void> {
-    yield* this.#send(statements.writeClaims(rows, graceMs));
+  /** Two tries of one attempt seldom overlap, so this does not wait, and the protocol asks again. */
+  *lockAttempt(id: string): Program<AttemptRow | undefined> {
+    const rows = yield* this.query(sql`SELECT ${statements.attemptColumns()}, ${this.#endIfIdle} AS idle
+      FROM dedupe_steps WHERE id = ${id} FOR UPDATE NOWAIT`);
+    return attemptsIn(rows)[0];
   }
 
-  *delete(digests: readonly string[]): Program<void> {
-    // Locked in the order in which `lock` takes them, so that the two cannot deadlock.
-    yield* this.#send(sql`DELETE FROM dedupe_claims WHERE digest IN (
-      SELECT digest FROM dedupe_claims WHERE digest IN (${list(digests)}) ORDER BY digest COLLATE "C" FOR UPDATE)`);
+  /** Locks the rows in the order in which `lock` does, so that the two cannot deadlock. */
+  delete(digests: readonly string[], ownAttemptId?: string): Program<void> {
+    return this.send(sql`DELETE FROM dedupe_claims WHERE digest IN (SELECT digest FROM dedupe_claims
+      WHERE ${statements.deletable(digests, ownAttemptId)} ORDER BY digest COLLATE "C" FOR UPDATE)`);
   }
 
-  *run(callback: Callback): Program<unknown> {
-    const value = yield* awaited(this.#session.run(callback));
+  override *afterCallback(): Program<void> {
     // Row-level security sets a role or a search path that may not reach our tables. This statement also
     // fails if the callback swallowed an SQL error, where some ORMs would report the COMMIT as a success.
-    yield* this.#send(
-      sql`SELECT set_config('role', ${this.#role}, true) AS role, set_config('search_path', ${this.#searchPath}, true) AS path`,
-    );
-    return value;
+    yield* this.send(sql`SELECT set_config('role', ${this.#role}, true) AS role,
+      set_config('search_path', ${this.#searchPath}, true) AS path`);
   }
 
-  #query(statement: Statement): Program<readonly Row[]> {
-    return awaited(this.#session.query(numbered(statement)));
+  protected override query(statement: Statement): Program<readonly Row[]> {
+    return super.query(numbered(statement));
   }
 
-  #send(statement: Statement): Program<unknown> {
-    return awaited(this.#session.send(numbered(statement)));
+  protected override send(statement: Statement): Program<void> {
+    return super.send(numbered(statement));
   }
 }
 
@@ -110,7 +107,7 @@ export function postgresDatabase(driver: Driver, { survivesDisconnect }: Postgre
   return {
     transaction: (_digests, body) =>
       driver.transaction((session) => body(new PostgresTransaction(session, endIfIdle))),
-    read: async (digests) => claimsIn(await query(statements.readClaims(digests))),
+    ...plainReads(statements, query),
     async sweep(limit) {
       if (driver.isClosed?.()) return 0;
       // `now()` is stable where `clock_timestamp()` is not, and only a stable bound can use the index.

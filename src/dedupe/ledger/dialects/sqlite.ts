@@ -1,42 +1,62 @@
-import type { Callback, ClaimRow, ClaimRows, Database, Transaction } from "../database.js";
+import { newOwner } from "../../owner.js";
+import type { AttemptRow, ClaimRows, Database, Transaction } from "../database.js";
 import type { Driver, Session, Statement } from "../driver.js";
+import { lostTransaction } from "../errors.js";
 import { awaited, type Program } from "../program.js";
-import { list, sql } from "./sql.js";
-import { claimsIn, onConflict, Statements } from "./statements.js";
+import { sql } from "./sql.js";
+import { plainReads, SqlTransaction } from "./sql-transaction.js";
+import { attemptsIn, onConflict, Statements } from "./statements.js";
 
 /** SQLite has no clock but this machine's. The time is a bound value, so that statements can be prepared once. */
 const now = (): Statement => ({ text: "?", values: [Date.now()] });
 const statements = new Statements({ now, replacing: onConflict });
 
 /** A transaction that holds the database's one write lock, and with it every row. */
-class SqliteTransaction implements Transaction {
-  readonly #session: Session;
-
+class SqliteTransaction extends SqlTransaction {
   constructor(session: Session) {
-    this.#session = session;
+    super(session, statements);
   }
 
-  *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
-    return claimsIn(yield* awaited(this.#session.query(statements.readClaims([...locked, ...onlyRead]))));
+  lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
+    return this.read([...locked, ...onlyRead]);
   }
 
-  *write(rows: readonly ClaimRow[], graceMs: number): Program<void> {
-    yield* awaited(this.#session.send(statements.writeClaims(rows, graceMs)));
+  *lockAttempt(id: string): Program<AttemptRow | undefined> {
+    return attemptsIn(yield* this.query(statements.readAttempt(id)))[0];
   }
 
-  *delete(digests: readonly string[]): Program<void> {
-    yield* awaited(this.#session.send(sql`DELETE FROM dedupe_claims WHERE digest IN (${list(digests)})`));
-  }
-
-  run(callback: Callback): Program<unknown> {
-    return awaited(this.#session.run(callback));
+  delete(digests: readonly string[], ownAttemptId?: string): Program<void> {
+    return this.send(sql`DELETE FROM dedupe_claims WHERE ${statements.deletable(digests, ownAttemptId)}`);
   }
 }
 
-export function sqliteDatabase(driver: Driver): Database {
+/**
+ * An ORM's transaction takes the write lock only with its first write, and SQLite may roll it back without
+ * a word, as on a full disk. A marker row serves both: writing it takes the lock, and it must still be there at the end.
+ */
+function* withMarker<T>(session: Session, body: (tx: Transaction) => Program<T>): Program<T> {
+  const marker = newOwner();
+  yield session.send(sql`INSERT OR REPLACE INTO dedupe_claims VALUES (${marker}, '', NULL, 0, 0)`);
+  const value = yield* body(new SqliteTransaction(session));
+  const found = yield* awaited(
+    session.query(sql`DELETE FROM dedupe_claims WHERE digest = ${marker} RETURNING digest`),
+  );
+  if (found.length === 0) throw lostTransaction("SQLite");
+  return value;
+}
+
+export interface SqliteOptions {
+  /** Whether the driver takes the write lock itself, and checks that its transaction is still open. */
+  readonly driverLocks: boolean;
+}
+
+export function sqliteDatabase(driver: Driver, { driverLocks }: SqliteOptions): Database {
   return {
-    transaction: (_digests, body) => driver.transaction((session) => body(new SqliteTransaction(session))),
-    read: async (digests) => claimsIn(await driver.query(statements.readClaims(digests))),
+    transaction: (_digests, body) =>
+      driver.transaction((session) =>
+        driverLocks ? body(new SqliteTransaction(session)) : withMarker(session, body),
+      ),
+    ...plainReads(statements, (statement) => driver.query(statement)),
     async sweep(limit) {
       const due = (count: number): Statement =>
         sql`SELECT rowid FROM dedupe_claims WHERE sweep_at <= ${now()} LIMIT ${count}`;

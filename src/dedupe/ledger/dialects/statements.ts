@@ -1,5 +1,5 @@
 // The statements that are alike in all dialects. The tables are a stored format: see docs/formats.md.
-import type { ClaimRow, ClaimRows } from "../database.js";
+import { ATTEMPT_MARK, type AttemptRow, type ClaimRow, type ClaimRows } from "../database.js";
 import type { Row, Statement } from "../driver.js";
 import { list, raw, sql } from "./sql.js";
 
@@ -17,10 +17,12 @@ export const onConflict: Syntax["replacing"] = (key, columns) =>
 export class Statements {
   readonly #now: Syntax["now"];
   readonly #replacingClaim: Statement;
+  readonly #replacingAttempt: Statement;
 
   constructor({ now, replacing }: Syntax) {
     this.#now = now;
     this.#replacingClaim = raw(replacing("digest", ["fingerprint", "result", "expires_at", "sweep_at"]));
+    this.#replacingAttempt = raw(replacing("id", ["state"]));
   }
 
   /** The columns that `claimsIn` reads. */
@@ -43,6 +45,36 @@ export class Statements {
     return sql`INSERT INTO dedupe_claims (digest, fingerprint, result, expires_at, sweep_at)
       VALUES ${list(values)} ${this.#replacingClaim}`;
   }
+
+  /** The WHERE clause of `Transaction.delete`. */
+  deletable(digests: readonly string[], ownAttemptId = ""): Statement {
+    return sql`digest IN (${list(digests)})
+      AND (result IS NULL OR substr(result, 1, 1) <> ${ATTEMPT_MARK} OR result = ${ATTEMPT_MARK + ownAttemptId})`;
+  }
+
+  /** The columns that `attemptsIn` reads. Prisma would cut a bare INTEGER column of SQLite to 32 bits, hence `+ 0`. */
+  attemptColumns(): Statement {
+    return sql`id, state, started_at + 0 AS started, ${this.#now()} - started_at AS age`;
+  }
+
+  readAttempt(id: string): Statement {
+    return sql`SELECT ${this.attemptColumns()} FROM dedupe_steps WHERE id = ${id}`;
+  }
+
+  /** The clock is read in a subquery, and so only once, which lets the index serve the comparison. */
+  oldestAttempts(olderThanMs: number, limit: number): Statement {
+    return sql`SELECT ${this.attemptColumns()} FROM dedupe_steps
+      WHERE started_at <= (SELECT ${this.#now()} - ${olderThanMs}) ORDER BY started_at, id LIMIT ${limit}`;
+  }
+
+  saveAttempt(id: string, state: string): Statement {
+    return sql`INSERT INTO dedupe_steps (id, state, started_at) VALUES (${id}, ${state}, ${this.#now()})
+      ${this.#replacingAttempt}`;
+  }
+
+  deleteAttempt(id: string): Statement {
+    return sql`DELETE FROM dedupe_steps WHERE id = ${id}`;
+  }
 }
 
 /** Some drivers return a column with a binary collation as bytes. */
@@ -60,4 +92,13 @@ export function claimsIn(rows: readonly Row[]): ClaimRows {
     }),
   );
   return new Map(claims.map((claim) => [claim.digest, claim]));
+}
+
+export function attemptsIn(rows: readonly Row[]): AttemptRow[] {
+  return rows.map(({ id, state, started, age }) => ({
+    id: textOf(id),
+    state: textOf(state),
+    startedAt: Number(started),
+    ageMs: Number(age),
+  }));
 }

@@ -5,6 +5,7 @@ import type { Callback } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
 import { runSync } from "../program.js";
 import { assertInTransaction, GroupCommit, type SqliteClient, type SqliteStatement } from "./group-commit.js";
+import { closingIterators, watchIterators } from "./sqlite-iterators.js";
 
 /** The text of a statement depends on its number of keys, so the prepared ones need a limit. */
 const MAX_PREPARED = 100;
@@ -34,6 +35,7 @@ export function betterSqlite3Driver<Tx>(client: SqliteClient, orm: SqliteOrm<Tx>
       if (prepared.size === MAX_PREPARED) prepared.clear();
       statement = client.prepare(text);
       prepared.set(text, statement);
+      watchIterators(statement);
     }
     if (statement.reader) return statement.all(values) as Row[];
     statement.run(values);
@@ -42,7 +44,7 @@ export function betterSqlite3Driver<Tx>(client: SqliteClient, orm: SqliteOrm<Tx>
 
   function run(tx: Tx, callback: Callback): unknown {
     if (isAsyncFunction(callback)) throw notSynchronous();
-    const value = orm.enter(tx, callback);
+    const value = closingIterators(() => orm.enter(tx, callback));
     if (value instanceof Promise) value.catch(() => {});
     if (isThenable(value)) throw notSynchronous();
     assertInTransaction(client);

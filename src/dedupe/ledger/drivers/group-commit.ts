@@ -109,11 +109,20 @@ export class GroupCommit {
       this.#client.exec("COMMIT");
     } catch (error) {
       for (const job of this.#queue.splice(0, started)) job.reject(error);
-      if (this.#client.inTransaction) this.#client.exec("ROLLBACK");
+      this.#rollBack();
       return;
     }
     this.#queue.splice(0, started);
     for (const answer of answers) answer();
+  }
+
+  /** This runs from a timer, where a throw would end the process. So a refused ROLLBACK is tried again. */
+  #rollBack(): void {
+    try {
+      if (this.#client.inTransaction) this.#client.exec("ROLLBACK");
+    } catch {
+      setTimeout(() => this.#rollBack(), 10).unref();
+    }
   }
 
   /** Returns how to answer the job once committed. Throws if the transaction is lost, as on a full disk. */

@@ -54,7 +54,6 @@ class PgSession implements Session {
    */
   async run(callback: Callback): Promise<unknown> {
     const connection = this.#connection;
-    if (this.#heldBack.length > 0) await connection.batch(this.#heldBack.splice(0));
     let ended = false;
     const query = (...args: unknown[]): unknown => {
       const send = (): Promise<unknown> => {

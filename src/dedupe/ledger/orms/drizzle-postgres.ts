@@ -1,7 +1,9 @@
+import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import { postgresDatabase } from "../dialects/postgres.js";
 import { type Enter, isPgPool, pgDriver } from "../drivers/pg.js";
 import { ledgerOn } from "../ledger.js";
+import { drizzleLedger } from "./drizzle-orm.js";
 import type { DrizzleDatabase, TransactionOf, WithSession } from "./drizzle-types.js";
 
 export type PostgresLedger<Transaction> = AsyncLedger<Transaction>;
@@ -30,14 +32,19 @@ function enterThrough({ session }: WithSession<unknown>): Enter {
 const isEnding = (query: unknown): boolean =>
   ["commit", "rollback"].includes((query as { text: string }).text);
 
-/** A ledger in a Drizzle database on a `pg.Pool`. */
+interface PostgresJs {
+  unsafe(text: string, values: readonly unknown[]): unknown;
+}
+
+/** A ledger in a Drizzle database on a `pg.Pool` or on postgres.js. */
 export function postgresLedger<Db extends DrizzleDatabase>(db: Db): PostgresLedger<TransactionOf<Db>> {
-  const pool = (db as { $client?: unknown } | undefined)?.$client;
-  if (!isPgPool(pool)) {
-    throw new TypeError(
-      'postgresLedger: pass the database that drizzle() from "drizzle-orm/node-postgres" returns for a pg.Pool.',
-    );
-  }
-  const driver = pgDriver(pool, enterThrough(db as unknown as WithSession<unknown>));
-  return ledgerOn(postgresDatabase(driver, { survivesDisconnect: true }));
+  const own = db as unknown as WithSession<PostgresJs>;
+  const client: unknown = own?.session?.client;
+  if (isPgPool(client))
+    return ledgerOn(postgresDatabase(pgDriver(client, enterThrough(own)), { survivesDisconnect: true }));
+  if (hasMethods(client, "begin", "unsafe"))
+    return drizzleLedger(own, "postgres", (sql, text, values) => sql.unsafe(text, values));
+  throw new TypeError(
+    'postgresLedger: pass the database that drizzle() returns for a pg.Pool ("drizzle-orm/node-postgres") or for postgres.js ("drizzle-orm/postgres-js").',
+  );
 }

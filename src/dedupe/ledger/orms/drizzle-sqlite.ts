@@ -1,5 +1,6 @@
 import type { GraphQLResolveInfo } from "graphql";
 import { hasMethods } from "../../options.js";
+import type { OnceOptions } from "../../types.js";
 import type { Callback } from "../database.js";
 import { sqliteDatabase } from "../dialects/sqlite.js";
 import { betterSqlite3Driver } from "../drivers/better-sqlite3.js";
@@ -9,7 +10,7 @@ import type { DrizzleDatabase, TransactionOf, WithSession } from "./drizzle-type
 
 export interface SqliteLedger<Transaction> {
   /** Commits the synchronous callback's writes with the call's keys, unless a duplicate already has. */
-  once<T>(info: GraphQLResolveInfo, callback: (tx: Transaction) => T): Promise<T>;
+  once<T>(info: GraphQLResolveInfo, callback: (tx: Transaction) => T, options?: OnceOptions<T>): Promise<T>;
 }
 
 /** A ledger in a Drizzle database on better-sqlite3. */
@@ -41,5 +42,5 @@ export function sqliteLedger<Db extends DrizzleDatabase>(db: Db): SqliteLedger<T
 
   // Inside the group commit's transaction, Drizzle's is a savepoint.
   const savepoint = <T>(body: (tx: WithSession<unknown>) => T): T => db.transaction(body as never) as T;
-  return ledgerOn(sqliteDatabase(betterSqlite3Driver(client, { savepoint, enter })));
+  return ledgerOn(sqliteDatabase(betterSqlite3Driver(client, { savepoint, enter }), { driverLocks: true }));
 }

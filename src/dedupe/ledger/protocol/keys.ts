@@ -1,33 +1,75 @@
-// The ledger's rows as `inspect`, `remember` and `forget` see them.
-import type { TimedRecord } from "../../stores/store.js";
-import type { ClaimRow, Database } from "../database.js";
+// Reads and changes keys in the ledger from outside the call that owns them.
+import {
+  isKept,
+  type KeyRecord,
+  type KeySet,
+  type Records,
+  type Store,
+  type TimedRecord,
+} from "../../stores/store.js";
+import { type ClaimRow, type Database, LOCK_TIMEOUT_MS } from "../database.js";
+import { throwExplained } from "../errors.js";
+import { live, recordOf, withStepValuesKeys } from "./rows.js";
+import { transact } from "./transact.js";
 
-/** The row as a store's record, if it was live `ageMs` ago. */
-export function recordOf(row: ClaimRow | undefined, ageMs = 0): TimedRecord | undefined {
-  if (!row || row.remainingMs + ageMs <= 0) return undefined;
-  return {
-    state: "kept",
-    owner: "",
-    fingerprint: row.fingerprint,
-    result: row.result,
-    remainingMs: row.remainingMs,
-  };
+/** Whether the store's record is of a permanent key that was committed through the ledger. */
+export const isInLedger = (record: KeyRecord | undefined): boolean => record?.inLedger === true;
+
+export async function readRecords(
+  database: Database,
+  digests: readonly string[],
+): Promise<Records<TimedRecord>> {
+  const rows = await database.read(digests).catch(throwExplained);
+  return digests.map((digest) => recordOf(live(rows.get(digest))));
 }
 
 /** Writes those of the rows whose keys have no live one. */
-export async function rememberRows(
-  database: Database,
-  rows: readonly ClaimRow[],
-  graceMs: number,
-): Promise<void> {
+export function rememberRows(database: Database, rows: readonly ClaimRow[], graceMs: number): Promise<void> {
   const digests = rows.map(({ digest }) => digest);
-  await database.transaction(digests, function* (tx) {
+  return transact(database, digests, function* (tx) {
     const present = yield* tx.lock(digests);
-    const missing = rows.filter(({ digest }) => !recordOf(present.get(digest)));
+    const missing = rows.filter(({ digest }) => !live(present.get(digest)));
     if (missing.length > 0) yield* tx.write(missing, graceMs);
   });
 }
 
-export async function forgetRows(database: Database, digests: readonly string[]): Promise<void> {
-  await database.transaction([], (tx) => tx.delete(digests));
+/** Locks the rows first, since only that wait has a time limit. */
+export function forgetRows(database: Database, digests: readonly string[]): Promise<void> {
+  return transact(database, digests, function* (tx) {
+    yield* tx.lock(digests);
+    yield* tx.delete(withStepValuesKeys(digests));
+  });
+}
+
+/** Undefined if the database fails, or is silent for as long as a lock is waited for. */
+function readIfPossible(database: Database, digests: readonly string[]): Promise<Records | undefined> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => resolve(undefined), LOCK_TIMEOUT_MS);
+    readRecords(database, digests)
+      .then(resolve, () => resolve(undefined))
+      .finally(() => clearTimeout(timer));
+  });
+}
+
+/**
+ * Frees those of the store's `records` that `needsRow` picks and that have lost their row, and says whether
+ * there were any. The records must have been read before this call: a row is committed before its record is
+ * written, so one that is missing afterwards was forgotten. If the database cannot answer, the records stand.
+ */
+export async function freeForgotten(
+  store: Store,
+  database: Database | undefined,
+  keys: KeySet,
+  records: Records,
+  needsRow: (record: KeyRecord | undefined) => boolean,
+): Promise<boolean> {
+  const rows = database && records.some(needsRow) ? await readIfPossible(database, keys.digests) : undefined;
+  if (!rows) return false;
+  const owners = records.map((record, index) => {
+    const hasRow = isKept(rows[index]) && rows[index]?.fingerprint === record?.fingerprint;
+    return needsRow(record) && !hasRow ? record?.owner : undefined;
+  });
+  if (owners.every((owner) => owner === undefined)) return false;
+  await store.forget(keys, owners);
+  return true;
 }

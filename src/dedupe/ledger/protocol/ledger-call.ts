@@ -1,121 +1,199 @@
 import type { Call } from "../../call/call.js";
-import { isFailure } from "../../call/failure.js";
-import { restored, storable } from "../../call/results.js";
-import { storedAnswer } from "../../call/verdict.js";
-import { inProgress, unavailable } from "../../rejections.js";
-import type { Callback, Database, Transaction } from "../database.js";
-import { lostTransaction, troubleOf } from "../errors.js";
+import { restored } from "../../call/results.js";
+import { type Check, checkOptions, integer } from "../../options.js";
+import { unavailable } from "../../rejections.js";
+import { isKept, type KeySet } from "../../stores/store.js";
+import type { OnceOptions } from "../../types.js";
+import type { Callback, Database } from "../database.js";
+import { troubleOf } from "../errors.js";
 import { databaseOf } from "../ledger.js";
-import type { Program } from "../program.js";
-import { graceMsOf } from "./grace.js";
-import { recordOf } from "./keys.js";
+import { assertStepsKnown, writeSuccess } from "./commit.js";
+import { freeForgotten } from "./keys.js";
+import { type KeysOf, type OnceRequest, once } from "./once.js";
+import { Standing } from "./standing.js";
+import { Steps } from "./steps.js";
+import { registeredDatabase } from "./unfinished.js";
+
+/** Just under the 24 hours for which Stripe, for one, remembers a key. */
+const DEFAULT_RETRY_FOR_MS = 23 * 3_600_000;
+const A_FUNCTION: Check = ["a function", (value) => typeof value === "function"];
 
 const unregistered = new WeakSet<Database>();
 
-/** Carries a value out of a transaction, which only a throw rolls back. */
-class Rollback {
-  constructor(readonly value: unknown) {}
-}
+/** "rolledBackByHook": `isFailure` judged the callback's value, and the resolver has not been told. */
+type Phase =
+  "beforeOnce" | "inOnce" | "rolledBack" | "rolledBackByHook" | "committed" | "replayed" | "abandoned";
 
-/** One call's use of the ledger. */
+/** One call's use of the ledger: `step`, `abandon` and `once`, and the order in which they may come. */
 export class LedgerCall {
   readonly #call: Call;
-  #state: "unused" | "locking" | "ran" | "refused" | "replayed" | "rolledBackByHook" = "unused";
+  readonly #keysOf: KeysOf;
+  readonly #standing: Standing;
+  #steps: Steps | undefined;
+  #phase: Phase = "beforeOnce";
+  #committedIn: Database | undefined;
+  /** The last error of `once` that a retry may get past. */
+  #transientError: unknown;
 
-  constructor(call: Call) {
+  constructor(call: Call, keysOf: KeysOf) {
     this.#call = call;
+    this.#keysOf = keysOf;
+    this.#standing = new Standing(call);
   }
 
   get replayed(): boolean {
-    return this.#state === "replayed";
+    return this.#standing.replayed;
   }
 
-  get metDuplicate(): boolean {
-    return this.#state === "refused" || this.replayed;
+  /** Whether the ledger that `createDedupe` was given has the call's keys. */
+  get hasKeys(): boolean {
+    return this.#phase === "committed" && this.#committedIn === databaseOf(this.#call.settings.ledger);
   }
 
-  /** Throws if the resolver's success would report a write that was rolled back. */
-  confirmSuccess(): void {
-    if (this.#state !== "rolledBackByHook") return;
+  /**
+   * Whether the store must free the keys whatever the resolver says. After a replay or a rejection, the rows
+   * are another call's, whose window this one must not extend. An open attempt must stay within reach of a retry.
+   */
+  get freesKeys(): boolean {
+    if (this.#phase === "committed") return false;
+    return this.#standing.answered || this.#standing.usesSteps || this.#phase === "abandoned";
+  }
+
+  /** Whether the resolver's success has yet to be written, because it ran steps and no `once`. */
+  get mustEndAttempt(): boolean {
+    return this.#standing.usesSteps && !this.#standing.answered && this.#phase === "beforeOnce";
+  }
+
+  async step(
+    name: string,
+    callback: (key: string) => unknown,
+    options: { retryForMs?: number | undefined },
+  ): Promise<unknown> {
+    const { settings, rule, identity } = this.#call;
+    if (typeof name !== "string" || name === "")
+      throw new TypeError("step: the name must be a string that is not empty.");
+    checkOptions("step", options, { retryForMs: integer(0, Number.MAX_SAFE_INTEGER) });
+    const database = registeredDatabase(settings, "step");
+    if (!identity.canReplay) {
+      throw new Error(
+        `step needs a call that can be replayed. Give ${rule.field} onDuplicate: REPLAY, or require an idempotency key.`,
+      );
+    }
+    if (this.#phase !== "beforeOnce")
+      throw new Error("step must come before ledger.once and abandon, not inside or after them.");
+    this.#steps ??= new Steps(this.#call, database, this.#standing);
+    return this.#steps.run(name, callback, options.retryForMs ?? DEFAULT_RETRY_FOR_MS);
+  }
+
+  async abandon(): Promise<void> {
+    if (this.#phase === "inOnce") throw new Error("abandon cannot be called inside ledger.once.");
+    if (this.#phase === "committed" || this.#phase === "replayed") return;
+    this.#phase = "abandoned";
+    await this.#steps?.abandon();
+  }
+
+  async once(
+    database: Database,
+    callback: Callback,
+    options: OnceOptions<never> | undefined,
+  ): Promise<unknown> {
+    if (options) checkOptions("ledger.once", options, { forget: A_FUNCTION });
+    this.#assertMayRunOnce(database);
+    this.#phase = "inOnce";
+    try {
+      return await this.#runOnce({ database, callback, forget: options?.forget, keysOf: this.#keysOf });
+    } catch (error) {
+      if (this.#phase === "inOnce") this.#phase = "rolledBack";
+      const trouble = troubleOf(error);
+      if (trouble === "conflict" || trouble === "locked" || trouble === "busy") this.#transientError = error;
+      throw error;
+    }
+  }
+
+  /** Writes the resolver's success, and returns the answer: another try's, if that ended the attempt first. */
+  async endAttempt(result: unknown): Promise<unknown> {
+    const call = this.#call;
+    const database = registeredDatabase(call.settings, "step");
+    const outcome = await this.#inTurn(() =>
+      this.#standing.whenClear(database, (tx, clear) => {
+        assertStepsKnown(call, clear);
+        return writeSuccess(tx, call, clear, result);
+      }),
+    );
+    if (outcome.kind === "replay") return restored(outcome.result, call);
+    this.#noteCommit(database);
+    return result;
+  }
+
+  /** Throws if the resolver's success would report a write that is not there. */
+  assertNotRolledBack(): void {
+    if (this.#phase !== "rolledBackByHook") return;
     throw new Error(
       `isFailure called the value of ledger.once a failure, so its writes were rolled back, yet ${this.#call.rule.field} returned a success. isFailure must judge the callback's value and the resolver's alike.`,
     );
   }
 
-  async once(database: Database, callback: Callback): Promise<unknown> {
+  /** A deadlock or a serialization failure that the resolver let through becomes an error that tells the client to retry. */
+  forClient(error: unknown): unknown {
+    return error !== undefined && error === this.#transientError ? unavailable("ledger") : error;
+  }
+
+  #assertMayRunOnce(database: Database): void {
     const call = this.#call;
-    const { rule, settings, identity } = call;
-    if (this.#state !== "unused") {
+    if (this.#phase === "abandoned")
+      throw new Error("ledger.once cannot follow abandon, which has freed the keys.");
+    if (this.#phase === "inOnce" || this.#phase === "committed" || this.#phase === "replayed") {
       throw new Error(
-        `ledger.once was called twice in one call to ${rule.field}. Do all writes in one callback.`,
+        `ledger.once was called twice in one call to ${call.rule.field}. Do all writes in one callback.`,
       );
     }
-    this.#enter("locking");
-    if (databaseOf(settings.ledger) !== database && !unregistered.has(database)) {
-      unregistered.add(database);
+    if (database === databaseOf(call.settings.ledger)) return;
+    if (this.#steps)
+      throw new Error("After a step, once must be called on the ledger that createDedupe was given.");
+    if (!unregistered.has(database))
       call.warn(
         "LEDGER_NOT_REGISTERED",
         "This ledger is never swept. Pass it to createDedupe as the ledger option.",
       );
+    unregistered.add(database);
+  }
+
+  async #runOnce(request: OnceRequest): Promise<unknown> {
+    const ending = await this.#inTurn(() => once(this.#call, this.#standing, request));
+    switch (ending.kind) {
+      case "replay":
+        this.#phase = "replayed";
+        return restored(ending.result, this.#call);
+      case "threw":
+        throw ending.error;
+      case "failure":
+        // A callback that returns an Error knows that it rolls back.
+        this.#phase = ending.value instanceof Error ? "rolledBack" : "rolledBackByHook";
+        return ending.value;
+      case "committed":
+        this.#noteCommit(request.database);
+        if (ending.forgotten.length > 0)
+          await Promise.all(ending.forgotten.map((keys) => this.#freeInStore(request.database, keys)));
+        return ending.value;
     }
+  }
+
+  #inTurn<T>(transaction: () => Promise<T>): Promise<T> {
+    return this.#steps ? this.#steps.inTurn(transaction) : transaction();
+  }
+
+  #noteCommit(database: Database): void {
+    this.#phase = "committed";
+    this.#committedIn = database;
+  }
+
+  /** The commit stands if this fails: the next call for a permanent key finds that its row is gone. */
+  async #freeInStore(database: Database, keys: KeySet): Promise<void> {
+    const { store } = this.#call.settings;
     try {
-      return await database.transaction(identity.keySet.digests, (tx) => this.#commit(tx, callback));
+      await freeForgotten(store, database, keys, await store.read(keys), isKept);
     } catch (error) {
-      if (!(error instanceof Rollback)) throw this.#explained(error);
-      if (!this.metDuplicate) return error.value;
-      const value = await restored(error.value as string, call);
-      this.#enter("replayed");
-      return value;
+      this.#call.report({ type: "storeError", operation: "release", error });
     }
-  }
-
-  #enter(state: "locking" | "replayed"): void {
-    this.#state = state;
-  }
-
-  *#commit(tx: Transaction, callback: Callback): Program<unknown> {
-    const call = this.#call;
-    const { identity } = call;
-    const { digests } = identity.keySet;
-    const graceMs = graceMsOf(call.settings);
-    const rows = yield* tx.lock(
-      digests.filter((_, index) => identity.ttlMsOf(index) > 0),
-      digests.filter((_, index) => identity.ttlMsOf(index) === 0),
-    );
-    const ageMs = call.ageMs();
-    const live = digests.map((digest) => recordOf(rows.get(digest), ageMs));
-    if (live.some(Boolean)) {
-      this.#state = "refused";
-      throw new Rollback(storedAnswer(call, live, "ledger"));
-    }
-    if (ageMs > graceMs) throw unavailable("ledger");
-
-    this.#state = "ran";
-    const value = yield* tx.run(callback);
-    if (isFailure(value, call)) {
-      if (!(value instanceof Error)) this.#state = "rolledBackByHook";
-      throw new Rollback(value);
-    }
-    const kept = identity
-      .retentions(identity.canReplay ? storable(value, call) : undefined)
-      .map(({ ttlMs, result }, index) => ({
-        digest: digests[index] as string,
-        fingerprint: identity.fingerprint,
-        result,
-        remainingMs: ttlMs,
-      }))
-      .filter(({ remainingMs }) => remainingMs > 0);
-    if (kept.length > 0) yield* tx.write(kept, graceMs);
-    return value;
-  }
-
-  #explained(error: unknown): unknown {
-    const { rule, identity } = this.#call;
-    const trouble = troubleOf(error);
-    if (this.#state !== "locking") return trouble === "aborted" ? lostTransaction("PostgreSQL") : error;
-    if (trouble === "busy") return unavailable("ledger");
-    return trouble
-      ? inProgress(rule, "ledger", identity.keys.length === 1 ? identity.keys[0]?.label : undefined)
-      : error;
   }
 }

@@ -1,5 +1,6 @@
 import type { Warn } from "../../events.js";
 import type { Database } from "../database.js";
+import { explained } from "../errors.js";
 
 const PAUSE_MS = 1000;
 /** Small enough that a batch holds up no call for long, and larger than a group commit, so that it keeps up. */
@@ -16,7 +17,8 @@ export function startSweeping(database: Database, warn: Warn): () => Promise<voi
       while (!stopped && (await database.sweep(BATCH_ROWS)) === BATCH_ROWS);
       failing = false;
     } catch (error) {
-      if (!failing) warn("LEDGER_SWEEP_FAILED", `Expired ledger rows could not be deleted: ${String(error)}`);
+      if (!failing)
+        warn("LEDGER_SWEEP_FAILED", `Expired ledger rows could not be deleted: ${String(explained(error))}`);
       failing = true;
     }
     if (!stopped) timer.refresh();

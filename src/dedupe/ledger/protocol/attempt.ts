@@ -1,0 +1,153 @@
+import { randomUUID } from "node:crypto";
+import type { Call } from "../../call/call.js";
+import {
+  ATTEMPT_MARK,
+  type AttemptRow,
+  type ClaimRow,
+  type ClaimRows,
+  type Transaction,
+} from "../database.js";
+import type { Program } from "../program.js";
+import { live, stepValuesKey } from "./rows.js";
+
+// `State` is a stored format: see docs/formats.md. Its times count from the attempt's start.
+
+interface HeldKey {
+  readonly digest: string;
+  /** How long a success keeps it; null for ever. */
+  readonly ttlMs: number | null;
+  readonly holdsResult: boolean;
+  /** The expired row that the attempt's own replaced. It still stops a paused call, so it is put back. */
+  readonly replaced?: { readonly fingerprint: string; readonly expiredAtMs: number } | undefined;
+}
+
+export interface Step {
+  readonly name: string;
+  /** What every try sends to the provider as its idempotency key. */
+  readonly key: string;
+  readonly firstStartMs: number;
+  readonly lastStartMs: number;
+  /** Absent while the step's outcome is unknown. */
+  readonly value?: string;
+}
+
+interface State {
+  readonly field: string;
+  readonly tenant: string | null;
+  readonly caller: string | null;
+  readonly fingerprint: string;
+  readonly keys: HeldKey[];
+  readonly steps: Step[];
+}
+
+/** An open attempt, as read under a lock. It lives for one transaction. */
+export class Attempt {
+  private constructor(
+    readonly id: string,
+    readonly state: State,
+    readonly ageMs: number,
+  ) {}
+
+  static open({ rule, identity: { request, fingerprint } }: Call): Attempt {
+    const { tenant = null, caller = null } = request;
+    return new Attempt(
+      randomUUID(),
+      { field: rule.field, tenant, caller, fingerprint, keys: [], steps: [] },
+      0,
+    );
+  }
+
+  static from({ id, state, ageMs }: AttemptRow): Attempt {
+    return new Attempt(id, JSON.parse(state), ageMs);
+  }
+
+  static *lock(tx: Transaction, id: string): Program<Attempt | undefined> {
+    const row = yield* tx.lockAttempt(id);
+    return row && Attempt.from(row);
+  }
+
+  get digests(): string[] {
+    return this.state.keys.map(({ digest }) => digest);
+  }
+
+  step(name: string): Step | undefined {
+    return this.state.steps.find((step) => step.name === name);
+  }
+
+  /** Takes those of the call's keys that it does not hold yet, and returns the rows that say so. */
+  hold({ identity }: Call, rows: ClaimRows, graceMs: number): ClaimRow[] {
+    const held = new Set(this.digests);
+    const { fingerprint, keys } = this.state;
+    return identity.keySet.digests.flatMap((digest, index) => {
+      if (held.has(digest)) return [];
+      const ttlMs = identity.ttlMsOf(index);
+      const old = live(rows.get(digest), graceMs);
+      keys.push({
+        digest,
+        ttlMs: ttlMs === Infinity ? null : ttlMs,
+        holdsResult: identity.holdsResult(index),
+        replaced: old && { fingerprint: old.fingerprint, expiredAtMs: this.ageMs + old.remainingMs },
+      });
+      return { digest, fingerprint, result: ATTEMPT_MARK + this.id, remainingMs: Infinity };
+    });
+  }
+
+  /** Notes that a try is about to run the step. */
+  start(name: string): Step {
+    const known = this.step(name) ?? { name, key: randomUUID(), firstStartMs: this.ageMs };
+    return this.#put({ ...known, lastStartMs: this.ageMs });
+  }
+
+  finish(step: Step, value: string): Step {
+    return this.#put({ ...step, value });
+  }
+
+  save(tx: Transaction): Program<void> {
+    return tx.saveAttempt(this.id, JSON.stringify(this.state));
+  }
+
+  /** Ends the attempt as a success: its keys are kept, and its step values beside each result. */
+  *succeed(tx: Transaction, result: string | undefined, graceMs: number): Program<void> {
+    const { fingerprint, keys, steps } = this.state;
+    const values = JSON.stringify(steps.map(({ name, value }) => [name, value]));
+    const kept = keys.flatMap(({ digest, ttlMs, holdsResult }): ClaimRow[] => {
+      const row = { digest, fingerprint, remainingMs: ttlMs ?? Infinity };
+      if (!holdsResult) return ttlMs === 0 ? [] : [row];
+      return [
+        { ...row, result },
+        { ...row, digest: stepValuesKey(digest), fingerprint: this.id, result: values },
+      ];
+    });
+    const freed = keys.filter(({ ttlMs }) => ttlMs === 0);
+    yield* this.#end(tx, kept, freed, graceMs);
+  }
+
+  /** Ends the attempt as if it had never been. */
+  abandon(tx: Transaction, graceMs: number): Program<void> {
+    return this.#end(tx, [], this.state.keys, graceMs);
+  }
+
+  *#end(
+    tx: Transaction,
+    kept: readonly ClaimRow[],
+    freed: readonly HeldKey[],
+    graceMs: number,
+  ): Program<void> {
+    const restored = freed.flatMap(({ digest, replaced }) =>
+      replaced
+        ? { digest, fingerprint: replaced.fingerprint, remainingMs: replaced.expiredAtMs - this.ageMs }
+        : [],
+    );
+    const deleted = freed.filter(({ replaced }) => !replaced).map(({ digest }) => digest);
+    if (kept.length + restored.length > 0) yield* tx.write([...kept, ...restored], graceMs);
+    if (deleted.length > 0) yield* tx.delete(deleted, this.id);
+    yield* tx.deleteAttempt(this.id);
+  }
+
+  #put(step: Step): Step {
+    const { steps } = this.state;
+    const index = steps.findIndex(({ name }) => name === step.name);
+    steps[index === -1 ? steps.length : index] = step;
+    return step;
+  }
+}
