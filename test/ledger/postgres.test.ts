@@ -104,13 +104,13 @@ describePostgres("the ledger on PostgreSQL", (open) => {
     expect(await Promise.all([end("first"), duplicate])).toEqual(["first", "first"]);
   });
 
-  test("under a stricter isolation level, that duplicate is told to retry", async () => {
+  test("under a stricter isolation level, that duplicate is judged again, and gets the result too", async () => {
     const rig = await open({ options: "-c default_transaction_isolation=serializable" });
     const end = await holdOpen(rig, TEA);
     const duplicate = rig.call(TEA);
     await lockWaiters(rig, 1);
 
-    expect(await Promise.all([end("first"), duplicate])).toEqual(["first", "DUPLICATE_IN_PROGRESS"]);
+    expect(await Promise.all([end("first"), duplicate])).toEqual(["first", "first"]);
     expect(await rig.call(TEA)).toBe("first");
   });
 
