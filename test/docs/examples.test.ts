@@ -20,7 +20,10 @@ for (const section of SECTIONS.filter(({ id }) => id in CASES)) {
 }
 
 test("every section with code has a case, and every case a section", () => {
-  const withCode = SECTIONS.filter((section) => codeOf(section, "js", "ts").length > 0);
+  // The files of docs/setups.md import each other, and test/stacks/hosts/setups.test.ts runs them all.
+  const withCode = SECTIONS.filter(
+    (section) => section.page !== "docs/setups.md" && codeOf(section, "js", "ts").length > 0,
+  );
   expect(withCode.map(({ id }) => id).filter((id) => !(id in CASES))).toEqual([]);
   expect(SECTIONS.map(({ id }) => id)).toEqual(expect.arrayContaining(Object.keys(CASES)));
 });

@@ -1,6 +1,6 @@
 // A project that holds a copy of the build, as after an install. Through a link, Node would look for
 // NestJS beside the repository's own node_modules, where it is not installed.
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../../cli/run.js";
 import { projectWith } from "../../hosts/project.js";
@@ -11,5 +11,10 @@ export function projectWithInstalledCore(files: Record<string, string>): string 
   rmSync(core);
   for (const path of ["package.json", "dist/dedupe", "dist/commonjs"])
     cpSync(join(ROOT, path), join(core, path), { recursive: true });
+  // test/stacks has its own copies of these, and its plugins work only with those.
+  for (const name of ["@pothos", "fastify"]) {
+    const inStacks = join(ROOT, "test/stacks/node_modules", name);
+    if (existsSync(inStacks)) symlinkSync(inStacks, join(project, "node_modules", name));
+  }
   return project;
 }
