@@ -1,7 +1,9 @@
 // What each recipe promises.
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { createYoga } from "graphql-yoga";
 import { expect, vi } from "vitest";
 import { memoryStore } from "../../dist/dedupe/index.js";
 import { ROOT } from "../cli/run.js";
@@ -86,13 +88,109 @@ export const recipes: Cases = {
     }
   },
 
-  async "docs/recipes.md#authorisation-order"({ run }) {
+  async "docs/recipes.md#transfers"({ sdl }) {
+    const balances = { a: 100, b: 100, c: 100 };
+    async function add(changes: [string, number][]): Promise<boolean> {
+      const before = { ...balances };
+      await nextTurn();
+      for (const [account, cents] of changes) balances[account] = before[account] + cents;
+      return true;
+    }
+    const call = serve(sdl, {
+      transfer: (_, { from, to, cents }) =>
+        add([
+          [from, -cents],
+          [to, cents],
+        ]),
+      withdraw: (_, { accountId, cents }) => add([[accountId, -cents]]),
+    });
+    const transfer = (from: string, to: string) => call(`transfer(from: "${from}", to: "${to}", cents: 10)`);
+    await Promise.all([
+      transfer("a", "b"),
+      transfer("b", "c"),
+      transfer("b", "a"),
+      call('withdraw(accountId: "b", cents: 5)'),
+    ]);
+    expect(balances).toEqual({ a: 100, b: 85, c: 110 });
+  },
+
+  async "docs/recipes.md#tenants"({ sdl, run }) {
+    const { dedupe, freeSlug } = await run({ store: memoryStore() });
+    let made = 0;
+    const call = serve(sdl, { createProject: () => ++made, claimSubdomain: () => ++made }, dedupe);
+    const create = (tenantId?: string, userId = "ada") =>
+      call('createProject(slug: "web")', { tenantId, userId });
+    const answers = [
+      await create("x"),
+      await create("y"),
+      await create("x"),
+      await create("x", "bo"),
+      await create(),
+    ];
+    expect(answers).toEqual(["1", "2", "1", "DUPLICATE", "CALLER_REQUIRED"]);
+    await freeSlug("x", "web");
+    expect([await create("x"), await create("y")]).toEqual(["3", "2"]);
+    const claim = (tenantId: string) => call('claimSubdomain(name: "shop")', { tenantId });
+    expect([await claim("x"), await claim("y")]).toEqual(["4", "DUPLICATE"]);
+  },
+
+  async "docs/recipes.md#uploads"({ sdl, run }) {
+    const saved: string[] = [];
+    const { attach } = await run({ saveFile: (bytes: Buffer) => saved.push(bytes.toString()) });
     const dedupe = newDedupe();
-    const sdl = "type Mutation { reveal: String @dedupe(onDuplicate: REPLAY) }";
-    const executableSchema = executable([dedupe.typeDefs, sdl], { reveal: () => "secret" });
-    const call = callerOf((await run({ dedupe, executableSchema })).schema);
-    expect(await call("reveal", { mayWrite: true })).toBe("secret");
-    expect(await call("reveal", { mayWrite: false })).toBe("FORBIDDEN");
+    const yoga = createYoga({
+      schema: dedupe.apply(executable([dedupe.typeDefs, sdl], { attach })),
+      logging: false,
+    });
+    async function upload(text: string, checksumOf = text) {
+      const sha256 = createHash("sha256").update(checksumOf).digest("hex");
+      const query = `mutation ($file: File!) { attach(file: $file, sha256: "${sha256}", idempotencyKey: "k") }`;
+      const body = new FormData();
+      body.set("operations", JSON.stringify({ query, variables: { file: null } }));
+      body.set("map", '{ "0": ["variables.file"] }');
+      body.set("0", new File([text], "note.txt"));
+      const response = await yoga.fetch(new Request("http://localhost/graphql", { method: "POST", body }));
+      const { data, errors } = await response.json();
+      return errors ? (errors[0].extensions?.code ?? errors[0].message) : data.attach;
+    }
+    const answers = [
+      await upload("on", "one"),
+      await upload("one"),
+      await upload("one"),
+      await upload("two"),
+    ];
+    expect(answers).toEqual(["The file is damaged.", "1", "1", "IDEMPOTENCY_KEY_MISMATCH"]);
+    expect(saved).toEqual(["one"]);
+  },
+
+  async "docs/recipes.md#authorisation-order"({ run }) {
+    const assertOwner = vi.fn();
+    const publishPost = vi.fn(() => "secret");
+    const { dedupe, publish } = await run({ store: memoryStore(), assertOwner, publishPost });
+    const sdl = "type Mutation { publish(postId: ID): String @dedupe(onDuplicate: REPLAY) }";
+    const ada = { userId: "ada", permissions: ["publish"] };
+
+    const applied = serve(sdl, { publish: () => "secret" }, dedupe);
+    expect(await applied("publish(postId: 1)", ada)).toBe("secret");
+    expect(await applied("publish(postId: 1)", { ...ada, permissions: [] })).toBe("FORBIDDEN");
+
+    const call = callerOf(executable([dedupe.typeDefs, sdl], { publish }));
+    expect([await call("publish(postId: 2)", ada), await call("publish(postId: 2)", ada)]).toEqual([
+      "secret",
+      "secret",
+    ]);
+    assertOwner.mockRejectedValue(new Error("Not yours."));
+    expect(await call("publish(postId: 2)", ada)).toBe("Not yours.");
+    expect(publishPost).toHaveBeenCalledTimes(1);
+  },
+
+  async "docs/recipes.md#testing-your-resolvers"({ run }) {
+    const subscribe = vi.fn(() => nextTurn("1"));
+    const test = vi.fn();
+    await run({ test, expect, resolvers: { Mutation: { subscribe } } });
+    const [[, body]] = test.mock.calls;
+    await body();
+    expect(subscribe).toHaveBeenCalledTimes(1);
   },
 
   async "docs/recipes.md#changing-the-user-rule"({ sdl }) {
