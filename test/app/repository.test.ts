@@ -64,6 +64,9 @@ onEachDialect((newDatabase) => {
     const written = { ...order(1, items.length), note: "it's $1" };
     expect(await orders.insert(written, items)).toEqual({ id: 1, ...written });
     expect(await orders.byIds([1])).toEqual([{ id: 1, ...written }]);
+    const summary = { id: 1, ...written, note: undefined, noteBytes: 7 };
+    expect(await orders.list({ afterId: 0, limit: 1 })).toEqual([summary]);
+    expect(await orders.listOfUsers([1], { afterId: 0, limit: 1 })).toEqual([summary]);
     expect(await orders.itemsOf([1])).toMatchObject(items.map((item) => ({ ...item, orderId: 1 })));
   });
 

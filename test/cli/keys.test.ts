@@ -44,6 +44,20 @@ describe.skipIf(missing("redis"))("with Redis", () => {
     expect(stdout).toMatch(/^name,age +kept +[\d.]+ min +store +\S{43}\nage,sex +free +\S{43}$/m);
   });
 
+  test("forget works on a full Redis, and says that it cannot on a read-only one", async () => {
+    const redis = await startRedis();
+    const { env, args, order, json } = await shop(redis.env);
+    await order();
+    await redis.call("CONFIG", "SET", "maxmemory", 1);
+    expect((await json("forget", "createOrder", args)).keys).toMatchObject([{ state: "kept" }]);
+    await redis.call("CONFIG", "SET", "maxmemory", 0);
+    await redis.call("CONFIG", "SET", "min-replicas-to-write", 1);
+    expect(await run(["forget", "createOrder", args], env)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("read-only"),
+    });
+  });
+
   test("forget frees both layers, so that the same order can be placed again", async () => {
     const { args, order, orders, json } = await shop({ ...(await startRedis()).env, DEDUPE_SECRET: "s" });
     await order();
