@@ -18,10 +18,10 @@ const times = (count, make) => Array.from({ length: count }, (_, index) => make(
 const aliases = (count, field, prefix = "a") =>
   times(count, (index) => `${prefix}${index}: ${field}`).join(" ");
 
+const DATABASE_URL = newSqlitePath();
 let server: Awaited<ReturnType<typeof startServer>>;
 
 beforeAll(async () => {
-  const DATABASE_URL = newSqlitePath();
   server = await startServer({ DATABASE_URL, NODE_OPTIONS: "--max-old-space-size=256" });
   await server.graphql(CREATE_USER);
   const db = new Sqlite(DATABASE_URL);
@@ -150,15 +150,16 @@ test("pipelined requests give their memory back when their connection is lost", 
     const body = JSON.stringify({ query });
     return `${POST}content-length: ${body.length}\r\n\r\n${body}`;
   };
-  // Answers that are too large for the socket's buffer, and that nobody reads, keep the others queued.
+  // The mutation waits for the file, which keeps the answers behind it queued.
+  const writer = new Sqlite(DATABASE_URL).exec("begin immediate");
   const socket = connect(server.port, LOOPBACK).on("error", () => {});
-  socket.write(post("{ orders(first: 500) { nodes { a: note b: note } } }").repeat(2));
-  await once(socket, "readable");
-  socket.write(post("{ users(first: 500) { nodes { orders(first: 20) { nodes { id } } } } }").repeat(10));
+  const wide = "{ users(first: 500) { nodes { orders(first: 20) { nodes { id } } } } }";
+  socket.write(post(CREATE_USER.replace("36", "37")) + post(wide).repeat(10));
   await until(
     async () =>
       codeOf(await server.graphql("{ users(first: 500) { nodes { orders { nodes { id } } } } }")) ===
       BUSY.code,
   );
   socket.destroy();
+  writer.close();
 });
