@@ -139,7 +139,8 @@ test("the metrics equal the packaged server's, also if the SDK starts late", asy
     .flatMap(({ name, values }) =>
       values.map(({ metricName = name, labels, value }) => [metricName, labels, value]),
     )
-    .filter(([name]) => /_(total|sum)$/.test(name));
+    // A metric with no field is about the server itself, and not about calls.
+    .filter(([name, labels]) => /_(total|sum)$/.test(name) && "field" in labels);
   expect(new Set(series)).toEqual(new Set(expected));
   expect(new Set(series.map(([name]) => name)).size).toBe(8);
 });
