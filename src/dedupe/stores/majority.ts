@@ -1,7 +1,7 @@
-/** How long an undecided question waits for the rest, once a majority has answered. */
+/** How long to wait for the slower servers when a majority has answered but disagrees. */
 const STRAGGLER_MS = 25;
 
-/** Puts a question to every server of a quorum, and stops listening as early as it can. */
+/** Counts the answers of a quorum's servers, and waits for no more of them than it must. */
 export class Majority {
   readonly size: number;
   readonly #servers: number;
@@ -11,11 +11,12 @@ export class Majority {
     this.#servers = servers;
   }
 
+  /** Whether a majority of all servers gave an answer that `counts`. */
   has<T>(answers: readonly T[], counts: (answer: T) => boolean): boolean {
     return answers.filter(counts).length >= this.size;
   }
 
-  /** So many answers do not count that the rest are no majority. */
+  /** Whether `has` is already impossible, whatever the remaining servers answer. */
   lacks<T>(answers: readonly T[], counts: (answer: T) => boolean): boolean {
     return answers.filter((answer) => !counts(answer)).length > this.#servers - this.size;
   }
@@ -48,7 +49,8 @@ export class Majority {
         } else if (decided(answers) || answers.length + errors.length === this.#servers) {
           finish();
         } else if (!patient && answers.length >= this.size) {
-          // After a pause of this process, timers fire before sockets are read: look at them once more.
+          // After a pause of this process, timers fire before sockets are read. setImmediate lets
+          // answers that have already arrived be counted.
           timer ??= setTimeout(() => setImmediate(finish), STRAGGLER_MS);
         }
       };

@@ -72,7 +72,7 @@ class MemoryStore implements Store {
   async settle(hold: Hold, retentions: readonly Retention[]): Promise<boolean> {
     const { digests } = hold.keys;
     const entries = digests.map((digest) => this.#entries.get(digest));
-    // A holder's own keys were counted when it took them, and are kept even past the limit.
+    // Only absent keys need room. A holder's own are kept even past the limit, since its write has happened.
     const added = retentions.filter(({ ttlMs, inLedger }, index) => !entries[index] && ttlMs && !inLedger);
     this.#assertRoomFor(added.length);
     for (const [index, digest] of digests.entries()) {

@@ -16,7 +16,7 @@ import {
   type TimedRecord,
 } from "./store.js";
 
-/** What the servers say of each key. */
+/** Regroups the servers' answers: for each key, the record that each server has. */
 function byKey<T extends KeyRecord>({ digests }: KeySet, answers: readonly Records<T>[]): Records<T>[] {
   return digests.map((_, index) => answers.map((records) => records[index]));
 }
@@ -43,7 +43,7 @@ function refusalsAmong(votes: readonly Acquisition[]): Records[] {
   return votes.flatMap((vote) => (vote.granted ? [] : [vote.records]));
 }
 
-/** Redlock. The allowance for clock drift is in the lease, which all stores share. */
+/** The Redlock algorithm. Its allowance for clock drift is not here but in the guard's `validMs`, for every store. */
 class QuorumStore implements Store {
   readonly outlivesProcess: boolean;
   readonly #stores: readonly Store[];
@@ -78,7 +78,7 @@ class QuorumStore implements Store {
 
   async renew(hold: Hold): Promise<boolean> {
     const asked = this.#stores.map((store) => store.renew(hold));
-    // No call waits for a renewal, so it can afford a slow server's vote.
+    // A renewal runs in the background, so it can wait for a slow server whose vote would decide it.
     return this.#verdict(
       await this.#majority.gather(asked, (sofar) => this.#isDecided(sofar), { patient: true }),
     );
@@ -87,7 +87,7 @@ class QuorumStore implements Store {
   async settle(hold: Hold, retentions: readonly Retention[]): Promise<boolean> {
     const asked = this.#stores.map((store) => store.settle(hold, retentions));
     const votes = await this.#majority.gather(asked, (sofar) => this.#isDecided(sofar));
-    // A keep that may have reached only a minority must be tried again. A release ends with the lease anyway.
+    // An undecided keep throws, so that it is tried again. An undecided release need not: the lease expires.
     return retentions.some(({ ttlMs }) => ttlMs > 0)
       ? this.#verdict(votes)
       : !this.#majority.lacks(votes, Boolean);
@@ -98,7 +98,7 @@ class QuorumStore implements Store {
       seen.some((record) => this.#majority.has(seen, (other) => other?.owner === record?.owner));
     const asked = this.#stores.map((store) => store.read(keys));
     const answers = await this.#majority.gather(asked, (sofar) => byKey(keys, sofar).every(agree));
-    // What a lost vote left on a minority stops no one.
+    // Running records on only a minority are left over from a failed acquire, so the key counts as free.
     const isFree = (seen: Records): boolean =>
       !seen.some(isKept) && this.#majority.has(seen, (record) => !record);
     return byKey(keys, answers).map((seen) => (isFree(seen) ? undefined : strongest(seen)));
@@ -115,8 +115,9 @@ class QuorumStore implements Store {
   }
 
   /**
-   * A holder's end is heard from a majority. Passing on less would have waiters wake one another for
-   * as long as it runs, by taking and giving back the servers that it did not win.
+   * Notifies only once a majority of the servers have, as they do when the real holder ends. A waiter's
+   * failed acquire takes and releases the servers that the holder did not win. If that woke the other
+   * waiters, they would wake one another in a loop for as long as the holder runs.
    */
   watch(keys: KeySet, digest: string, listener: () => void): () => void {
     const heard = new Set<Store>();
@@ -136,7 +137,7 @@ class QuorumStore implements Store {
     };
   }
 
-  /** Whether a key is kept anywhere, or one owner is in the way on a majority. */
+  /** Whether the refusals are final: a key is kept on any server, or one owner holds keys on a majority. */
   #isTaken(refusals: readonly Records[]): boolean {
     if (refusals.some((records) => records.some(isKept))) return true;
     const owners = refusals.map((records) => new Set(records.flatMap((record) => record?.owner ?? [])));
@@ -154,10 +155,10 @@ class QuorumStore implements Store {
     return this.#majority.has(held, Boolean);
   }
 
-  /** Releases each grant of a lost vote, also one that is still on its way. */
+  /** After a failed acquire, releases the servers that granted it, also those that answer later. */
   #giveBack(hold: Hold, asked: readonly Promise<Acquisition>[]): void {
     for (const [index, store] of this.#stores.entries()) {
-      // A store takes back a failed acquire itself, and a failed release ends with the lease.
+      // Errors need no handling: a store undoes its own failed acquire, and an unreleased lease expires.
       asked[index]?.then(({ granted }) => granted && store.settle(hold, freeing(hold.keys))).catch(() => {});
     }
   }

@@ -3,7 +3,7 @@ import type { Warn } from "../events.js";
 /** Keys that are read and written in one atomic step. */
 export interface KeySet {
   readonly digests: readonly string[];
-  /** Equal for any two sets that have a key in common. Only a sharded store asks for it. */
+  /** The hash tag that puts these keys in one Redis slot. Any two sets with a key in common have the same. */
   shard(): string;
 }
 
@@ -12,7 +12,7 @@ export interface Hold {
   readonly keys: KeySet;
   /** Unique to the attempt, so that a late operation of one attempt cannot touch another's records. */
   readonly owner: string;
-  /** Tells the same request from others; empty for a call that cannot be replayed. */
+  /** A digest of the request, which a retry must match to be replayed. Empty if the call cannot be. */
   readonly fingerprint: string;
   readonly leaseMs: number;
 }
@@ -42,7 +42,7 @@ export type Acquisition =
       readonly granted: false;
       /** The records of other owners. */
       readonly records: Records;
-      /** No one is known to hold the keys, so another attempt may win. */
+      /** A quorum's vote was split: no one is known to hold the keys, so another attempt may win. */
       readonly split?: boolean;
     };
 
@@ -63,6 +63,7 @@ export interface Retention {
 /** For each key, the owner whose kept record is to be freed; undefined leaves that key alone. */
 export type Owners = readonly (string | undefined)[];
 
+/** The retentions that release every key. */
 export const freeing = ({ digests }: KeySet): Retention[] => digests.map(() => ({ ttlMs: 0 }));
 
 /**

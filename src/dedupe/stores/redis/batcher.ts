@@ -4,7 +4,8 @@ import { expanded, type Operation, plainOperation, type Reply, refusalIn } from 
 
 interface Pending {
   readonly operation: Operation;
-  resolve(reply: Reply): void;
+  decode(reply: Reply): unknown;
+  resolve(value: unknown): void;
   reject(error: Error): void;
 }
 
@@ -23,7 +24,14 @@ const MAX_CHARS = 256 * 1024;
 
 const ignore = (): void => {};
 
-/** Sends the operations of one event-loop turn together, and answers each within the deadline. */
+/**
+ * Collects the operations of one event-loop turn into one script call for each slot, and answers each
+ * within the deadline.
+ *
+ * A client cannot cancel a command, so an acquire that we have reported as failed may still run, and
+ * would hold its keys for a whole lease. Each failed operation is therefore undone: at once, and again
+ * if its reply arrives after all, since a retry may have put it behind the first undo.
+ */
 export class Batcher {
   readonly #link: Link;
   readonly #timeoutMs: number;
@@ -36,21 +44,21 @@ export class Batcher {
     this.#timeoutMs = timeoutMs;
   }
 
-  run(operation: Operation): Promise<Reply> {
+  run<T>(operation: Operation, decode: (reply: Reply) => T): Promise<T> {
     return new Promise((resolve, reject) => {
       const slot = this.#slotOf(operation);
       const { outage } = this.#breakerOf(slot);
       if (outage) reject(outage);
-      else this.#add(slot, { operation, resolve, reject });
+      else this.#add(slot, { operation, decode, resolve, reject });
     });
   }
 
-  /** Sends an operation even to a silent server, where it queues behind what it takes back. */
+  /** Sends an undo and ignores its answer. It goes even to a silent server, to queue behind what it undoes. */
   post(operation: Operation): void {
-    this.#add(this.#slotOf(operation), { operation, resolve: ignore, reject: ignore });
+    this.#add(this.#slotOf(operation), { operation, decode: ignore, resolve: ignore, reject: ignore });
   }
 
-  /** Whether the key's server is worth sending anything to. */
+  /** False if the client is closed, or the key's server is known to be silent. */
   reaches(key: string): boolean {
     return !this.#link.ended() && !this.#breakerOf(this.#link.slotOf(key)).outage;
   }
@@ -117,10 +125,10 @@ export class Batcher {
     );
   }
 
-  #deliver({ operation, resolve, reject }: Pending, reply: Reply): void {
+  #deliver({ operation, decode, resolve, reject }: Pending, reply: Reply): void {
     const refusal = refusalIn(reply);
     if (refusal === undefined) {
-      resolve(reply);
+      resolve(decode(reply));
       return;
     }
     // Lua has no rollback, so a refused operation may have done part of its work.
@@ -131,17 +139,14 @@ export class Batcher {
   }
 
   async #probe(breaker: Breaker, key: string): Promise<void> {
-    // A closed client refuses at once, and has nothing to recover from.
+    // Stop probing a closed client: it will not come back, and it fails calls at once by itself.
     if (this.#link.ended()) return this.reset();
     this.#link.suspect();
     const { keys, args } = plainOperation("read", [key]);
     await this.#exchange(breaker, keys, args, ignore);
   }
 
-  /**
-   * One script call under the deadline. ioredis cannot cancel a command, and may run it much later
-   * and out of order, so `onLateReply` gets a second chance to take it back.
-   */
+  /** One script call under the deadline. `onLateReply` is called if Redis answers after it. */
   #exchange(
     breaker: Breaker,
     keys: readonly string[],
@@ -154,8 +159,9 @@ export class Batcher {
         late = true;
         reject(new Error(`Redis did not answer within ${this.#timeoutMs} ms.`));
       };
-      // After a pause of this process, timers fire before sockets are read: look at them once more.
-      // This one keeps the process alive, since ioredis drops some commands unanswered when it is closed.
+      // After a pause of this process, timers fire before sockets are read. setImmediate lets a reply
+      // that has already arrived win. The timer keeps the process alive on purpose: a client that is
+      // closed may never settle the command, and the caller must still get an answer.
       const timer = setTimeout(() => setImmediate(giveUp), this.#timeoutMs);
       this.#link.run(keys, args).then(
         (replies) => {
@@ -167,7 +173,7 @@ export class Batcher {
         (error: Error) => {
           clearTimeout(timer);
           if (this.#link.isReplyError(error)) breaker.answered();
-          // ioredis's own error carries the command, stored results included, and would take them into a log.
+          // Copy only the message: the client's error may carry the command, and so a stored result, into a log.
           reject(new Error(error.message));
         },
       );

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const PROBE_PAUSE_MS = 100;
 
-/** Remembers that one server has gone silent, so that calls need not each wait for their deadline. */
+/** A circuit breaker for one server. Once a call times out, later ones fail at once until a probe is answered. */
 export class Breaker {
   #answeredAt = -Infinity;
   #outage: Error | undefined;
@@ -13,7 +13,7 @@ export class Breaker {
     return this.#outage;
   }
 
-  /** Any answer counts, also a late one or an error reply. */
+  /** Ends the outage. Any answer shows that the server lives, also a late one or an error reply. */
   answered(): void {
     this.#answeredAt = performance.now();
     this.#outage = undefined;
@@ -21,7 +21,7 @@ export class Breaker {
 
   /** Reports an unanswered call. `probe` must settle in bounded time, and report an answer if it gets one. */
   unanswered(sentAt: number, error: Error, probe: () => Promise<unknown>): void {
-    // A server that has answered others since is slow on one slot, not dead.
+    // No outage if the server has answered anything since this call was sent: only this call had trouble.
     if (this.#answeredAt > sentAt) return;
     this.#outage = error;
     if (!this.#probing) void this.#probeUntilAnswered(probe);

@@ -9,7 +9,7 @@ import {
   type TimedRecord,
 } from "../store.js";
 
-// The client's half of the protocol that heads script.ts.
+// Encodes operations for the Lua script and decodes its replies. The protocol is described in script.ts.
 
 /** Numbers arrive as strings under ioredis's `stringNumbers`. */
 export type Reply = number | string | readonly (number | string)[];
@@ -18,7 +18,7 @@ export interface Operation {
   readonly keys: readonly string[];
   /** The name, the number of keys, and the rest of its ARGV. */
   readonly args: readonly string[];
-  /** What takes this operation back, should it run although its caller was told that it failed. */
+  /** Makes the operation that undoes this one, in case it runs although its caller was told that it failed. */
   readonly undo?: () => Operation;
 }
 
@@ -55,7 +55,7 @@ export function forgetOwnedOperation(keys: readonly string[], owners: Owners): O
   return { keys, args: ["forgetOwned", String(keys.length), ...marks] };
 }
 
-/** The replies of `count` operations, with the long records that follow them put in their places. */
+/** The replies of `count` operations, with each reference ("=1") replaced by the long record that it names. */
 export function expanded(replies: readonly Reply[], count: number): readonly Reply[] {
   if (replies.length === count) return replies;
   const inFull = (item: number | string): number | string =>
@@ -72,13 +72,14 @@ export function refusalIn(reply: Reply): string | undefined {
 
 function decodeRecord(text: string): KeyRecord | undefined {
   if (text === "") return undefined;
-  const [state = "", owner = "", fingerprint = ""] = text.split("|", 3);
-  const resultAt = state.length + owner.length + fingerprint.length + 3;
+  const state = text[0];
+  const ownerEnd = text.indexOf("|", 2);
+  const idEnd = text.indexOf("|", ownerEnd + 1);
   return {
     state: state === "r" || state === "w" ? "running" : "kept",
-    owner,
-    fingerprint,
-    result: resultAt <= text.length ? text.slice(resultAt) : undefined,
+    owner: text.slice(2, ownerEnd),
+    fingerprint: text.slice(ownerEnd + 1, idEnd < 0 ? undefined : idEnd),
+    result: idEnd < 0 ? undefined : text.slice(idEnd + 1),
     inLedger: state === "l" || undefined,
   };
 }

@@ -3,6 +3,7 @@ import { checkOptions, integer } from "../../options.js";
 import {
   type Acquisition,
   freeing,
+  GRANTED,
   type Hold,
   type KeySet,
   type Owners,
@@ -89,42 +90,38 @@ class RedisStore implements Store {
     };
   }
 
-  async acquire(hold: Hold, willWait: boolean): Promise<Acquisition> {
+  acquire(hold: Hold, willWait: boolean): Promise<Acquisition> {
     const keys = this.#names(hold.keys);
     const undo = (): Operation => settleOperation(keys, hold, freeing(hold.keys));
     const { args } = leaseOperation(willWait ? "queue" : "acquire", keys, hold);
-    const acquisition = decodeAcquisition(await this.#batcher.run({ keys, args, undo }));
-    if (acquisition.granted && this.#minReplicas > 0) {
-      try {
-        await this.#confirmOnReplicas(keys, hold);
-      } catch (error) {
-        this.#batcher.post(undo());
-        throw error;
-      }
-    }
-    return acquisition;
+    const acquiring = this.#batcher.run({ keys, args, undo }, decodeAcquisition);
+    if (this.#minReplicas === 0) return acquiring;
+    return acquiring.then((answer) => (answer.granted ? this.#confirmOnReplicas(keys, hold, undo) : answer));
   }
 
   renew(hold: Hold): Promise<boolean> {
-    return this.#batcher.run(leaseOperation("renew", this.#names(hold.keys), hold)).then(decodeHeld);
+    return this.#batcher.run(leaseOperation("renew", this.#names(hold.keys), hold), decodeHeld);
   }
 
   settle(hold: Hold, retentions: readonly Retention[]): Promise<boolean> {
-    return this.#batcher.run(settleOperation(this.#names(hold.keys), hold, retentions)).then(decodeHeld);
+    return this.#batcher.run(settleOperation(this.#names(hold.keys), hold, retentions), decodeHeld);
   }
 
   read(keys: KeySet): Promise<Records<TimedRecord>> {
-    return this.#batcher.run(plainOperation("read", this.#names(keys))).then(decodeRead);
+    return this.#batcher.run(plainOperation("read", this.#names(keys)), decodeRead);
   }
 
   async forget(keys: KeySet, owners?: Owners): Promise<void> {
     const names = this.#names(keys);
-    await this.#batcher.run(owners ? forgetOwnedOperation(names, owners) : plainOperation("forget", names));
+    await this.#batcher.run(
+      owners ? forgetOwnedOperation(names, owners) : plainOperation("forget", names),
+      decodeHeld,
+    );
   }
 
   watch(keys: KeySet, digest: string, listener: () => void): () => void {
     const key = this.#prefixOf(keys) + digest;
-    // A quorum carries on without this server, where subscriptions would pile up for as long as it is silent.
+    // Skip a silent server: a quorum keeps working without it, so its subscriptions would pile up unsent.
     return this.#batcher.reaches(key) ? this.#subscriber.watch(key, listener) : () => {};
   }
 
@@ -137,9 +134,16 @@ class RedisStore implements Store {
     return keys.digests.map((digest) => prefix + digest);
   }
 
-  async #confirmOnReplicas(keys: readonly string[], hold: Hold): Promise<void> {
-    const held = decodeHeld(await this.#replicated.get().batcher.run(leaseOperation("renew", keys, hold)));
-    if (!held) throw new Error("The lock was gone before replicas confirmed it.");
+  /** Turns the master's grant into one that enough replicas have, or releases the keys and throws. */
+  async #confirmOnReplicas(keys: readonly string[], hold: Hold, undo: () => Operation): Promise<Acquisition> {
+    try {
+      const held = await this.#replicated.get().batcher.run(leaseOperation("renew", keys, hold), decodeHeld);
+      if (!held) throw new Error("The lock was gone before replicas confirmed it.");
+      return GRANTED;
+    } catch (error) {
+      this.#batcher.post(undo());
+      throw error;
+    }
   }
 
   #closeOwnConnections(): void {
