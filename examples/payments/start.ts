@@ -1,0 +1,36 @@
+// `npm run example:payments`: plays the tour on a throw-away database, and then leaves the shop running.
+import { addAbortListener } from "node:events";
+import { createInterface } from "node:readline";
+import { throwAwayDatabase } from "./database.js";
+import { openStage } from "./stage.js";
+import { settleAll, tour } from "./tour.js";
+
+const stopping = new AbortController();
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stopping.abort());
+
+async function run(databaseUrl: string): Promise<void> {
+  const stage = await openStage(databaseUrl);
+  try {
+    await tour(stage);
+    console.log(`\nThe shop is at ${stage.url}\nEnter settles unfinished attempts again. Ctrl-C stops.`);
+    const lines = createInterface(process.stdin);
+    addAbortListener(stopping.signal, () => lines.close());
+    for await (const _ of lines) await settleAll(stage.shop);
+  } finally {
+    await stage.shop.dedupe.close();
+    await stage.stop();
+  }
+}
+
+try {
+  const database = await throwAwayDatabase();
+  await run(database.url).finally(database.remove);
+} catch (error) {
+  // Ctrl-C also ends the server process, which fails whatever the tour was doing.
+  if (!stopping.signal.aborted) {
+    console.error((error as Error).message);
+    process.exitCode = 1;
+  }
+}
+// pg-boss or a provider that was left half started must not keep the process alive.
+process.exit();
