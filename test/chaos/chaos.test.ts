@@ -32,6 +32,18 @@ describe.skipIf(missing("redis"))(
       expect(output).toContain("1 × Redis master killed");
     });
 
+    test.skipIf(missing("postgres"))(
+      "no invoice is charged twice, and no charge goes unrecorded",
+      async () => {
+        const { code, output } = await chaos("--payments --faults 9");
+        expect(code, output).toBe(0);
+        expect(output).toMatch(/^invoices +600$/m);
+        expect(output).toMatch(/^charges +5\d\d|^charges +600$/m);
+        expect(output).toMatch(/^charged twice +0$/m);
+        expect(output).toContain("1 × provider responses lost");
+      },
+    );
+
     test("with the ledger taken out, duplicates are found", async () => {
       const { code, output } = await chaos("--no-ledger --faults 7");
       expect(output).toMatch(/^duplicated +[1-9]/m);

@@ -98,9 +98,12 @@ export interface ScheduleOptions extends Pick<RigOptions, "database"> {
  * The faults, by the number of the order that each comes before. They are dealt like cards, so every
  * kind comes once before any comes twice. The first and last stretch of orders have none.
  */
-export function schedule({ seed, orders, faults, database }: ScheduleOptions): Map<number, Fault> {
+export function schedule(
+  { seed, orders, faults, database }: ScheduleOptions,
+  more: Fault[] = [],
+): Map<number, Fault> {
   const random = seeded(seed, "schedule");
-  const kinds = database === "postgres" ? [...FAULTS, POSTGRES_CUT] : FAULTS;
+  const kinds = [...FAULTS, ...(database === "postgres" ? [POSTGRES_CUT] : []), ...more];
   const stretch = Math.floor(orders / (faults + 2));
   const deck: Fault[] = [];
   return new Map(

@@ -1,9 +1,11 @@
 // npm run chaos
 import { Command, InvalidArgumentError, Option } from "commander";
 import { install } from "../support/programs.js";
+import { runPayments } from "./payments/run.js";
+import type { ChaosOptions } from "./play.js";
 import { report } from "./report.js";
 import { DATABASES } from "./rig.js";
-import { type ChaosOptions, runChaos } from "./run.js";
+import { runChaos } from "./run.js";
 import { TOPOLOGIES } from "./topologies.js";
 
 const atLeast = (least: number) => (text: string) => {
@@ -25,14 +27,26 @@ const command = new Command("npm run chaos --")
   .addOption(new Option("--topology <name>", "of Redis").choices(Object.keys(TOPOLOGIES)).default("single"))
   .addOption(new Option("--database <name>", "where orders go").choices(DATABASES).default("sqlite"))
   .option("--no-ledger", "leave the lock as the only guard, to see the duplicates that it lets through")
+  .addOption(
+    new Option(
+      "--payments",
+      "pay invoices through examples/payments instead, and check every charge (--orders counts invoices; " +
+        "defaults: 20000 invoices, 30 faults, 600 a second, 2 servers)",
+    )
+      .implies({ orders: 20_000, faults: 30, rate: 600, servers: 2, database: "postgres" })
+      .conflicts("ledger"),
+  )
   .parse();
-const options = command.opts<ChaosOptions>();
+const options = command.opts<ChaosOptions & { payments?: true }>();
+if (options.payments && options.database !== "postgres") command.error("error: --payments needs postgres");
 if (options.orders < options.faults + 2) command.error("error: --orders must be at least --faults plus 2");
 
 install("redis");
 if (options.database === "postgres") install("postgres");
 
 console.log(`Chaos with ${JSON.stringify(options)}`);
-const result = await runChaos(options, console.log);
-console.log(`\n${report(result)}`);
-if (Object.values(result.violations).some((lines) => lines.length > 0)) process.exitCode = 1;
+const { text, violations } = options.payments
+  ? await runPayments(options, console.log)
+  : await runChaos(options, console.log).then((result) => ({ ...result, text: report(result) }));
+console.log(`\n${text}`);
+if (Object.values(violations).some((lines) => lines.length > 0)) process.exitCode = 1;

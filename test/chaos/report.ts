@@ -5,7 +5,7 @@ import type { ChaosResult } from "./run.js";
 const PROMPT_MS = 5000;
 const EXAMPLES = 5;
 
-const row = (label: string, value: string | number): string => `${label.padEnd(34)}${value}`;
+export const row = (label: string, value: string | number): string => `${label.padEnd(34)}${value}`;
 
 /** Rounded down, so that 100% means all. */
 const share = (part: number, whole: number): string =>
@@ -17,7 +17,7 @@ function latencies(calls: Call[]): string {
   return `median ${at(0.5)} ms, 99th percentile ${at(0.99)} ms, slowest ${at(1)} ms`;
 }
 
-function tally(names: string[]): [name: string, count: number][] {
+export function tally(names: string[]): [name: string, count: number][] {
   return [...new Set(names)].sort().map((name) => [name, names.filter((other) => other === name).length]);
 }
 
@@ -30,6 +30,13 @@ function faultRows({ intents, strikes }: ChaosResult): string[] {
       .flatMap((intent) => intent.calls);
     return row(`  ${count} × ${name}`, `${calls.length} calls, ${latencies(calls)}`);
   });
+}
+
+export function violationRows(violations: object): string[] {
+  return Object.entries(violations).flatMap(([kind, lines]: [string, string[]]) => [
+    row(kind, lines.length),
+    ...lines.slice(0, EXAMPLES).map((line) => `  ${line}`),
+  ]);
 }
 
 export function report(result: ChaosResult): string {
@@ -51,9 +58,6 @@ export function report(result: ChaosResult): string {
     ...tally(setbacks).map(([code, count]) => row(`  ${code}`, count)),
     row("faults", strikes.length),
     ...faultRows(result),
-    ...Object.entries(violations).flatMap(([kind, lines]) => [
-      row(kind, lines.length),
-      ...lines.slice(0, EXAMPLES).map((line) => `  ${line}`),
-    ]),
+    ...violationRows(violations),
   ].join("\n");
 }

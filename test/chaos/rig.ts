@@ -17,8 +17,17 @@ export interface RigOptions {
   ledger: boolean;
 }
 
+/** What the faults need of a server process. */
+export type Target = Pick<
+  Server,
+  "port" | "url" | "child" | "output" | "pause" | "resume" | "kill" | "restart"
+>;
+
+/** Starts one server with the rig's settings. */
+export type Launch = (env: Record<string, string>) => Promise<Target>;
+
 export interface Host {
-  readonly server: Server;
+  readonly server: Target;
   readonly proxy: TcpProxy;
   /** The GraphQL endpoint, through the proxy. */
   readonly url: string;
@@ -30,16 +39,20 @@ export interface Rig {
   readonly databaseUrl: string;
   /** The last output of each server process that ended without being killed. */
   readonly crashes: string[];
-  kill(server: Server): Promise<void>;
+  kill(server: Target): Promise<void>;
   stop(): Promise<void>;
 }
 
 const NO_LEDGER = new URL("no-ledger/preload.js", import.meta.url).href;
 
-export async function startRig({ topology, database, servers, ledger }: RigOptions): Promise<Rig> {
+export async function startRig(
+  { topology, database, servers, ledger }: RigOptions,
+  launch: Launch = startServer,
+): Promise<Rig> {
   const [redis, postgres] = await Promise.all([
     TOPOLOGIES[topology](),
-    database === "postgres" ? startPostgres() : undefined,
+    // No fault crashes the machine, so waiting for the disk would only slow the run.
+    database === "postgres" ? startPostgres({ args: ["-c", "fsync=off"] }) : undefined,
   ]);
   const databaseUrl = (await postgres?.createDatabase()) ?? newSqlitePath();
   const env = {
@@ -49,10 +62,10 @@ export async function startRig({ topology, database, servers, ledger }: RigOptio
     LOG_LEVEL: "error",
     ...(!ledger && { NODE_OPTIONS: `--import=${NO_LEDGER}` }),
   };
-  const hosts = await Promise.all(Array.from({ length: servers }, () => startHost(env)));
+  const hosts = await Promise.all(Array.from({ length: servers }, () => launch(env).then(behindProxy)));
   const crashes: string[] = [];
 
-  async function kill(server: Server): Promise<void> {
+  async function kill(server: Target): Promise<void> {
     if (!server.child().running()) crashes.push(server.output().slice(-2000));
     await server.kill();
   }
@@ -63,8 +76,7 @@ export async function startRig({ topology, database, servers, ledger }: RigOptio
   return { hosts, redis, databaseUrl, crashes, kill, stop };
 }
 
-async function startHost(env: Record<string, string>): Promise<Host> {
-  const server = await startServer(env);
+async function behindProxy(server: Target): Promise<Host> {
   const proxy = await startProxy(server.port);
   return { server, proxy, url: proxy.reroute(server.url) };
 }
