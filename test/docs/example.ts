@@ -44,6 +44,7 @@ const TABLES = {
     emailKey: text().notNull().unique(),
   }),
   orders: sqliteTable("orders", { id: integer().primaryKey(), sku: text(), quantity: integer() }),
+  jobs: sqliteTable("jobs", { name: text(), orderId: integer() }),
   bookings: sqliteTable("bookings", {
     id: integer().primaryKey(),
     showId: text(),

@@ -4,10 +4,11 @@ import { afterEach, expect, test, vi } from "vitest";
 import { missing, type Program } from "../support/programs.js";
 import { exampleOf } from "./example.js";
 import { codeOf, SECTIONS } from "./markdown.js";
+import { payments } from "./payments.js";
 import { recipes } from "./recipes.js";
 import { reference } from "./reference.js";
 
-const CASES = { ...reference, ...recipes };
+const CASES = { ...reference, ...recipes, ...payments };
 
 afterEach(() => void vi.unstubAllEnvs());
 

@@ -19,7 +19,7 @@ export const recipes: Cases = {
   },
 
   async "docs/recipes.md#checkout"({ sdl, run }) {
-    const given = { ...(await database()), sendReceipt: vi.fn() };
+    const given = await database();
     const { createOrder } = await run(given);
     const order = (key: string) =>
       serve(
@@ -30,7 +30,13 @@ export const recipes: Cases = {
     const orders = [];
     for (const key of ['"a"', '"a"', '"b"', "null", "null"]) orders.push(await order(key));
     expect(orders.map(({ id }) => id)).toEqual(["1", "1", "2", "3", "3"]);
-    expect(given.sendReceipt).toHaveBeenCalledTimes(3);
+    expect(
+      given.db
+        .select()
+        .from(given.jobs)
+        .all()
+        .map(({ orderId }) => orderId),
+    ).toEqual([1, 2, 3]);
   },
 
   async "docs/recipes.md#booking-several-seats"({ sdl, run }) {
@@ -43,27 +49,6 @@ export const recipes: Cases = {
     expect(await call('book(showId: 1, seatIds: ["A3"])')).toBe("2");
     expect(await call("cancel(id: 1)")).toBe(true);
     expect(await call('book(showId: 1, seatIds: ["A2"])')).toBe("3");
-  },
-
-  async "docs/recipes.md#a-payment-provider"({ sdl, run }) {
-    const charge = vi
-      .fn(async () => ({ id: "paid" }))
-      .mockRejectedValueOnce(Object.assign(new Error("Declined"), { declined: true }))
-      .mockRejectedValueOnce(new Error("Timed out"));
-    const dedupe = newDedupe({ onEvent() {} });
-    const call = serve(sdl, { pay: (await run({ provider: { charge } })).pay }, dedupe);
-    const pay = (key: string) => call(`pay(invoiceId: 7, idempotencyKey: "${key}")`);
-    expect([await pay("a"), await pay("b"), await pay("b"), await pay("c")]).toEqual([
-      "Declined",
-      "Timed out",
-      "DUPLICATE",
-      "DUPLICATE",
-    ]);
-    await dedupe.forget("Mutation.pay", { invoiceId: 7 }, { caller: "ada", idempotencyKey: "b" });
-    expect([await pay("b"), await pay("b")]).toEqual(["paid", "paid"]);
-    const [a, b, ...later] = charge.mock.calls.map(([, options]) => options.idempotencyKey);
-    expect(a).not.toBe(b);
-    expect(later).toEqual([b]);
   },
 
   async "docs/recipes.md#update-mutations"({ sdl }) {
