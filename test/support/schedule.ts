@@ -3,7 +3,16 @@ import { relative } from "node:path";
 import { BaseSequencer, type Reporter, type TestModule, type TestSpecification } from "vitest/node";
 
 /** A fresh clone has no record of durations, and a slow file that starts last would run alone at the end. */
-const SLOWEST_FIRST = ["chaos/chaos", "package/", "system/", "stacks/", "stores/", "examples/", "app/"];
+const SLOWEST_FIRST = [
+  "chaos/chaos",
+  "package/",
+  "system/",
+  "ledger/",
+  "stacks/",
+  "stores/",
+  "examples/",
+  "app/",
+];
 const REPORTED_FILES = 20;
 
 function rank({ moduleId }: TestSpecification): number {
