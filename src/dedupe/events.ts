@@ -68,7 +68,8 @@ export interface Warning {
     | "REDIS_TOO_FEW_REPLICAS"
     | "REDIS_SLOW_FAILOVER"
     | "LEDGER_NOT_REGISTERED"
-    | "LEDGER_SWEEP_FAILED";
+    | "LEDGER_SWEEP_FAILED"
+    | "STEP_OUTLIVED_ATTEMPT";
   readonly message: string;
 }
 

@@ -1,11 +1,10 @@
 import type { Call } from "../call/call.js";
 import { labelAmong, storedAnswer } from "../call/verdict.js";
 import type { Key } from "../identity/keys.js";
-import { databaseOf } from "../ledger/ledger.js";
-import { freeForgotten, isInLedger } from "../ledger/protocol/keys.js";
 import { inProgress, unavailable } from "../rejections.js";
 import { isKept } from "../stores/store.js";
 import { acquire, afterOutage, type Blocked } from "./acquire.js";
+import { askLedger, ledgerMayOverrule } from "./ask-ledger.js";
 import type { Permit } from "./permit.js";
 import type { WaitQueues, Wakes } from "./wait-queues.js";
 import type { Waiter } from "./waiter.js";
@@ -115,23 +114,15 @@ export class Admission {
     return this.#queues.join(waiter, digests);
   }
 
-  /** Asks once more if the ledger shows that a record in the way was forgotten while the store could not be told. */
   async #ask(call: Call, waiter: Waiter | undefined): Promise<Permit | Blocked> {
-    const { settings, identity } = call;
     for (let tries = 1; ; tries++) {
       const answer = await (waiter && this.#isBehindOthers(waiter) ? this.#readFirst(waiter) : acquire(call));
-      if (!isBlocked(answer) || !answer.records.some(isInLedger) || tries === MAX_TRIES) return answer;
+      if (!isBlocked(answer) || !ledgerMayOverrule(call, answer.records) || tries === MAX_TRIES)
+        return answer;
       try {
-        if (
-          !(await freeForgotten(
-            settings.store,
-            databaseOf(settings.ledger),
-            identity.keySet,
-            answer.records,
-            isInLedger,
-          ))
-        )
-          return answer;
+        const ruling = await askLedger(call, answer.records);
+        if (ruling === "stands") return answer;
+        if (ruling === "replays") return {};
       } catch (error) {
         return afterOutage(call, error);
       }

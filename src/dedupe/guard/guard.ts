@@ -125,6 +125,8 @@ export class Guard {
     } catch (error) {
       throw running.ledger.forClient(error);
     } finally {
+      running.ledger.close();
+      if (running.mayBlockAttempt && resolution?.failed !== false) await running.yieldToAttempt();
       running.lease.stop();
       call.recordRun(performance.now() - startedAt);
       // Awaited, so that a client that has its answer finds the keys already kept or free.

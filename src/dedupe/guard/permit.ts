@@ -9,7 +9,7 @@ export interface Grant {
 
 /** Leave to run the resolver. */
 export interface Permit {
-  /** Undefined if the call has no keys. */
+  /** Undefined if the call has no keys, or runs only for the ledger to replay it. */
   readonly hold?: Hold | undefined;
   /** Undefined too if the store is down and the call proceeds without it. */
   readonly grant?: Grant | undefined;

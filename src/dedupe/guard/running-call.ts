@@ -5,6 +5,7 @@ import { LedgerCall } from "../ledger/protocol/ledger-call.js";
 import type { KeysOf } from "../ledger/protocol/once.js";
 import { freeing, type Retention } from "../stores/store.js";
 import type { Claim } from "../types.js";
+import { isHeldByAttempt } from "./ask-ledger.js";
 import { Lease } from "./lease.js";
 import type { Permit } from "./permit.js";
 
@@ -23,6 +24,16 @@ export class RunningCall {
 
   keepOnFailure(): void {
     this.#keepsOnFailure = true;
+  }
+
+  /** Whether a failure would keep keys that an earlier try's open attempt may hold. */
+  get mayBlockAttempt(): boolean {
+    return this.#keepsOnFailure && this.call.identity.canReplay && !this.ledger.freesKeys;
+  }
+
+  /** Takes `keep()` back if an attempt is open: kept keys would turn away the retry that can finish it. */
+  async yieldToAttempt(): Promise<void> {
+    if (await isHeldByAttempt(this.call)) this.#keepsOnFailure = false;
   }
 
   async step(...[name, callback, options = {}]: Parameters<Claim["step"]>): Promise<unknown> {

@@ -68,10 +68,7 @@ export class Registry {
   /** Frees only the keys that it has seen kept, and so exactly those that it lists. */
   async forget(target: Target): Promise<KeyStatus[]> {
     const { store, ledger } = this.#settings;
-    const kept = (await this.#read(target)).filter((found) => {
-      const records = [found.store, found.ledger].filter(Boolean);
-      return records.length > 0 && records.every(isKept);
-    });
+    const kept = (await this.#read(target)).filter((found) => isKept(found.store ?? found.ledger));
     if (kept.length === 0) return [];
 
     // The ledger goes first. Should the store then fail, a permanent key is free all the same.
@@ -100,7 +97,10 @@ export class Registry {
     const database = databaseOf(ledger);
     const rows = database && (await readRecords(database, keySet.digests));
     let records = await store.read(keySet);
-    if (await freeForgotten(store, database, keySet, records, isInLedger)) records = await store.read(keySet);
+    if (database && records.some(isInLedger)) {
+      const both = { records, rows: await readRecords(database, keySet.digests) };
+      if (await freeForgotten(store, keySet, both, isInLedger)) records = await store.read(keySet);
+    }
     return keys.map((key, index) => ({ key, store: records[index], ledger: rows?.[index] }));
   }
 }

@@ -57,7 +57,7 @@ const permanentInMemory: WarningCheck =
     rule.ttlMs === Infinity &&
     !settings.store.outlivesProcess && {
       code: "PERMANENT_IN_MEMORY",
-      text: "is permanent, but the memory store forgets its keys when the process ends.",
+      text: "is permanent, but the memory store forgets its keys when the process ends. Only what its resolver commits through the ledger lasts.",
     };
 
 const groupSharesNoKey: WarningCheck = ({ rules }) => {

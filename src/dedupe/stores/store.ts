@@ -7,10 +7,10 @@ export interface KeySet {
   shard(): string;
 }
 
-/** One attempt's claim on its keys. */
+/** What a call presents to take, renew and settle its keys. */
 export interface Hold {
   readonly keys: KeySet;
-  /** Unique to the attempt, so that a late operation of one attempt cannot touch another's records. */
+  /** Unique to one acquire, so that a late operation under it cannot touch the records of another. */
   readonly owner: string;
   /** A digest of the request, which a retry must match to be replayed. Empty if the call cannot be. */
   readonly fingerprint: string;
@@ -42,7 +42,7 @@ export type Acquisition =
       readonly granted: false;
       /** The records of other owners. */
       readonly records: Records;
-      /** A quorum's vote was split: no one is known to hold the keys, so another attempt may win. */
+      /** A quorum's vote was split: no one is known to hold the keys, so asking again may win. */
       readonly split?: boolean;
     };
 

@@ -27,6 +27,8 @@ export interface Step {
   readonly key: string;
   readonly firstStartMs: number;
   readonly lastStartMs: number;
+  /** When each try started it, by the try's id, until that try reports a throw. Such a try may still be sending. */
+  readonly running: Readonly<Record<string, number>>;
   /** Absent while the step's outcome is unknown. */
   readonly value?: string;
 }
@@ -93,13 +95,26 @@ export class Attempt {
   }
 
   /** Notes that a try is about to run the step. */
-  start(name: string): Step {
-    const known = this.step(name) ?? { name, key: randomUUID(), firstStartMs: this.ageMs };
-    return this.#put({ ...known, lastStartMs: this.ageMs });
+  start(name: string, tryId: string, graceMs: number): Step {
+    const known = this.step(name) ?? { name, key: randomUUID(), firstStartMs: this.ageMs, running: {} };
+    const running = { ...this.othersRunning(known, tryId, graceMs), [tryId]: this.ageMs };
+    return this.#put({ ...known, lastStartMs: this.ageMs, running });
   }
 
-  finish(step: Step, value: string): Step {
-    return this.#put({ ...step, value });
+  /** Notes that the try's callback threw, and so sends nothing more. */
+  stop(step: Step, tryId: string, graceMs: number): void {
+    this.#put({ ...step, running: this.othersRunning(step, tryId, graceMs) });
+  }
+
+  finish(step: Step, value: string): void {
+    this.#put({ ...step, running: {}, value });
+  }
+
+  /** The other tries that may still be sending the step. After the grace, one counts as dead. */
+  othersRunning({ running }: Pick<Step, "running">, tryId: string, graceMs: number): Step["running"] {
+    return Object.fromEntries(
+      Object.entries(running).filter(([id, atMs]) => id !== tryId && this.ageMs - atMs <= graceMs),
+    );
   }
 
   save(tx: Transaction): Program<void> {

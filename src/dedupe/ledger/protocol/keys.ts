@@ -42,7 +42,7 @@ export function forgetRows(database: Database, digests: readonly string[]): Prom
 }
 
 /** Undefined if the database fails, or is silent for as long as a lock is waited for. */
-function readIfPossible(database: Database, digests: readonly string[]): Promise<Records | undefined> {
+export function readIfPossible(database: Database, digests: readonly string[]): Promise<Records | undefined> {
   return new Promise((resolve) => {
     const timer = setTimeout(() => resolve(undefined), LOCK_TIMEOUT_MS);
     readRecords(database, digests)
@@ -52,19 +52,16 @@ function readIfPossible(database: Database, digests: readonly string[]): Promise
 }
 
 /**
- * Frees those of the store's `records` that `needsRow` picks and that have lost their row, and says whether
- * there were any. The records must have been read before this call: a row is committed before its record is
- * written, so one that is missing afterwards was forgotten. If the database cannot answer, the records stand.
+ * Frees those of the store's records that `needsRow` picks and that have lost their row, and says whether
+ * there were any. The records must have been read before the rows: a row is committed before its record
+ * is written, so one that is missing afterwards was forgotten.
  */
 export async function freeForgotten(
   store: Store,
-  database: Database | undefined,
   keys: KeySet,
-  records: Records,
+  { records, rows }: { records: Records; rows: Records },
   needsRow: (record: KeyRecord | undefined) => boolean,
 ): Promise<boolean> {
-  const rows = database && records.some(needsRow) ? await readIfPossible(database, keys.digests) : undefined;
-  if (!rows) return false;
   const owners = records.map((record, index) => {
     const hasRow = isKept(rows[index]) && rows[index]?.fingerprint === record?.fingerprint;
     return needsRow(record) && !hasRow ? record?.owner : undefined;

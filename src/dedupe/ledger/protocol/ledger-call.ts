@@ -7,10 +7,10 @@ import type { OnceOptions } from "../../types.js";
 import type { Callback, Database } from "../database.js";
 import { troubleOf } from "../errors.js";
 import { databaseOf } from "../ledger.js";
+import { CallTransactions } from "./call-transactions.js";
 import { assertStepsKnown, writeSuccess } from "./commit.js";
-import { freeForgotten } from "./keys.js";
+import { freeForgotten, readRecords } from "./keys.js";
 import { type KeysOf, type OnceRequest, once } from "./once.js";
-import { Standing } from "./standing.js";
 import { Steps } from "./steps.js";
 import { registeredDatabase } from "./unfinished.js";
 
@@ -28,9 +28,10 @@ type Phase =
 export class LedgerCall {
   readonly #call: Call;
   readonly #keysOf: KeysOf;
-  readonly #standing: Standing;
+  readonly #transactions: CallTransactions;
   #steps: Steps | undefined;
   #phase: Phase = "beforeOnce";
+  #closed = false;
   #committedIn: Database | undefined;
   /** The last error of `once` that a retry may get past. */
   #transientError: unknown;
@@ -38,11 +39,11 @@ export class LedgerCall {
   constructor(call: Call, keysOf: KeysOf) {
     this.#call = call;
     this.#keysOf = keysOf;
-    this.#standing = new Standing(call);
+    this.#transactions = new CallTransactions(call);
   }
 
   get replayed(): boolean {
-    return this.#standing.replayed;
+    return this.#transactions.replayed;
   }
 
   /** Whether the ledger that `createDedupe` was given has the call's keys. */
@@ -56,12 +57,18 @@ export class LedgerCall {
    */
   get freesKeys(): boolean {
     if (this.#phase === "committed") return false;
-    return this.#standing.answered || this.#standing.usesSteps || this.#phase === "abandoned";
+    return this.#transactions.answered || this.#transactions.usesSteps || this.#phase === "abandoned";
   }
 
-  /** Whether the resolver's success has yet to be written, because it ran steps and no `once`. */
+  /** Whether the resolver's success has yet to be written or replayed, because it ran steps and no `once`. */
   get mustEndAttempt(): boolean {
-    return this.#standing.usesSteps && !this.#standing.answered && this.#phase === "beforeOnce";
+    const { usesSteps, answered, replayed } = this.#transactions;
+    return usesSteps && (replayed || !answered) && this.#phase === "beforeOnce";
+  }
+
+  /** The resolver has returned. A step that it has left behind would open an attempt that nothing ends. */
+  close(): void {
+    this.#closed = true;
   }
 
   async step(
@@ -81,7 +88,9 @@ export class LedgerCall {
     }
     if (this.#phase !== "beforeOnce")
       throw new Error("step must come before ledger.once and abandon, not inside or after them.");
-    this.#steps ??= new Steps(this.#call, database, this.#standing);
+    if (this.#closed)
+      throw new Error(`The call to ${rule.field} has ended. Await every step inside the resolver.`);
+    this.#steps ??= new Steps(this.#call, database, this.#transactions);
     return this.#steps.run(name, callback, options.retryForMs ?? DEFAULT_RETRY_FOR_MS);
   }
 
@@ -110,12 +119,12 @@ export class LedgerCall {
     }
   }
 
-  /** Writes the resolver's success, and returns the answer: another try's, if that ended the attempt first. */
+  /** Writes the resolver's success, and returns the answer: the stored one, if another try has ended the attempt. */
   async endAttempt(result: unknown): Promise<unknown> {
     const call = this.#call;
     const database = registeredDatabase(call.settings, "step");
     const outcome = await this.#inTurn(() =>
-      this.#standing.whenClear(database, (tx, clear) => {
+      this.#transactions.whenClear(database, (tx, clear) => {
         assertStepsKnown(call, clear);
         return writeSuccess(tx, call, clear, result);
       }),
@@ -159,7 +168,7 @@ export class LedgerCall {
   }
 
   async #runOnce(request: OnceRequest): Promise<unknown> {
-    const ending = await this.#inTurn(() => once(this.#call, this.#standing, request));
+    const ending = await this.#inTurn(() => once(this.#call, this.#transactions, request));
     switch (ending.kind) {
       case "replay":
         this.#phase = "replayed";
@@ -191,7 +200,14 @@ export class LedgerCall {
   async #freeInStore(database: Database, keys: KeySet): Promise<void> {
     const { store } = this.#call.settings;
     try {
-      await freeForgotten(store, database, keys, await store.read(keys), isKept);
+      const records = await store.read(keys);
+      if (records.some(isKept))
+        await freeForgotten(
+          store,
+          keys,
+          { records, rows: await readRecords(database, keys.digests) },
+          isKept,
+        );
     } catch (error) {
       this.#call.report({ type: "storeError", operation: "release", error });
     }

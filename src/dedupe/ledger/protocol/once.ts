@@ -4,10 +4,10 @@ import type { KeySet } from "../../stores/store.js";
 import type { ForgetTarget, OnceOptions } from "../../types.js";
 import type { Callback, Database, Transaction } from "../database.js";
 import type { Program } from "../program.js";
+import type { CallTransactions, Ran } from "./call-transactions.js";
 import { assertStepsKnown, writeSuccess } from "./commit.js";
 import type { Clear, Replay } from "./judge.js";
 import { withStepValuesKeys } from "./rows.js";
-import type { Ran, Standing } from "./standing.js";
 import { Rollback } from "./transact.js";
 
 /** Finds the keys that a call with these arguments would take. */
@@ -41,7 +41,11 @@ function keysToForget(call: Call, { forget, keysOf }: OnceRequest, value: unknow
 }
 
 /** The transaction of `ledger.once`: judge the rows, run the callback, and write the rows, all in one commit. */
-export async function once(call: Call, standing: Standing, request: OnceRequest): Promise<Ending | Replay> {
+export async function once(
+  call: Call,
+  transactions: CallTransactions,
+  request: OnceRequest,
+): Promise<Ending | Replay> {
   let callbackStarted = false;
 
   function* body(tx: Transaction, clear: Clear): Program<Ending> {
@@ -63,6 +67,6 @@ export async function once(call: Call, standing: Standing, request: OnceRequest)
     return { kind: "committed", value, forgotten };
   }
 
-  const outcome = await standing.whenClear(request.database, body, () => !callbackStarted);
+  const outcome = await transactions.whenClear(request.database, body, () => !callbackStarted);
   return outcome.kind === "ran" ? outcome.value : outcome;
 }

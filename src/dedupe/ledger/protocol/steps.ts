@@ -1,12 +1,13 @@
 import type { Call } from "../../call/call.js";
 import { deserialized, serialized } from "../../call/results.js";
-import { attemptUnfinished, duplicate, unavailable } from "../../rejections.js";
+import { newOwner } from "../../owner.js";
+import { attemptUnfinished, duplicate, inProgress, isRejection, unavailable } from "../../rejections.js";
 import type { Database, Transaction } from "../database.js";
 import type { Program } from "../program.js";
 import { Attempt, type Step } from "./attempt.js";
-import type { Clear } from "./judge.js";
+import type { CallTransactions } from "./call-transactions.js";
+import type { Clear, Replay } from "./judge.js";
 import { graceMsOf } from "./rows.js";
-import type { Standing } from "./standing.js";
 
 /** How far the resolver has followed a step: it is still waiting, it got the callback's error, or it got a value. */
 type Seen = "nothing" | "error" | "value";
@@ -17,15 +18,16 @@ const ignore = (): void => {};
 export class Steps {
   readonly #call: Call;
   readonly #database: Database;
-  readonly #standing: Standing;
+  readonly #transactions: CallTransactions;
   readonly #seen = new Map<string, Seen>();
+  readonly #tryId = newOwner();
   #lastTurn: Promise<unknown> = Promise.resolve();
 
-  constructor(call: Call, database: Database, standing: Standing) {
+  constructor(call: Call, database: Database, transactions: CallTransactions) {
     this.#call = call;
     this.#database = database;
-    this.#standing = standing;
-    standing.useSteps();
+    this.#transactions = transactions;
+    transactions.useSteps();
   }
 
   /** Commits the step's key, then runs the callback, and then commits its value. */
@@ -46,24 +48,31 @@ export class Steps {
       value = await callback(started.key);
     } catch (error) {
       this.#seen.set(name, "error");
+      // If this fails, other tries take this one for running until the grace is over.
+      await this.inTurn(() => this.#stop(name)).catch(ignore);
       throw error;
     }
 
     const text = this.#serialized(name, value);
-    const stored = await this.inTurn(() => this.#finish(name, text));
+    const stored = await this.inTurn(() => this.#finish(started, text));
     return this.#answer(name, stored === text ? value : deserialized(stored, settings));
   }
 
   /** The user's word that every step is void can only cover what this try has seen, and other tries may have gone further. */
   abandon(): Promise<unknown> {
     const { settings, rule } = this.#call;
+    const graceMs = graceMsOf(settings);
+    const tryId = this.#tryId;
     const isSeen = ({ name, value }: Step): boolean =>
       this.#seen.get(name) === (value === undefined ? "error" : "value");
     return this.inTurn(() =>
       this.#withOwnAttempt(function* (tx, attempt) {
-        if (!attempt.state.steps.every(isSeen)) throw attemptUnfinished(rule, undefined);
+        const { steps } = attempt.state;
+        if (!steps.every(isSeen)) throw attemptUnfinished(rule, undefined);
+        if (steps.some((step) => Object.keys(attempt.othersRunning(step, tryId, graceMs)).length > 0))
+          throw inProgress(rule, "ledger", undefined);
         yield* tx.lock(attempt.digests);
-        yield* attempt.abandon(tx, graceMsOf(settings));
+        yield* attempt.abandon(tx, graceMs);
       }),
     );
   }
@@ -95,12 +104,13 @@ export class Steps {
   async #start(name: string, retryForMs: number): Promise<Step | string> {
     const call = this.#call;
     const graceMs = graceMsOf(call.settings);
+    const tryId = this.#tryId;
     function* start(tx: Transaction, attempt: Attempt): Program<Step | string> {
       const known = attempt.step(name);
       // By now the provider may have forgotten the key, and would take a retry for a new request.
       if (known && known.value === undefined && attempt.ageMs - known.firstStartMs > retryForMs)
         throw attemptUnfinished(call.rule, undefined);
-      const started = known?.value ?? attempt.start(name);
+      const started = known?.value ?? attempt.start(name, tryId, graceMs);
       yield* attempt.save(tx);
       return started;
     }
@@ -115,20 +125,31 @@ export class Steps {
 
     const inOwnAttempt = await this.#withOwnAttempt(start);
     if (inOwnAttempt !== undefined) return inOwnAttempt;
-    const outcome = await this.#standing.whenClear(this.#database, openOrResume);
-    if (outcome.kind === "ran") {
-      const [attemptId, started] = outcome.value;
-      this.#standing.takePartIn(attemptId);
-      return started;
-    }
-    const value = outcome.stepValues.get(name);
+    const outcome = await this.#transactions.whenClear(this.#database, openOrResume);
+    if (outcome.kind === "replay") return this.#replayed(outcome, name);
+    const [attemptId, started] = outcome.value;
+    this.#transactions.takePartIn(attemptId);
+    return started;
+  }
+
+  #replayed({ stepValues }: Replay, name: string): string {
+    const value = stepValues.get(name);
     // The first call committed without this step, so there is no value to give, and it must not run now.
-    if (value === undefined) throw duplicate(call.rule, "ledger", undefined);
+    if (value === undefined) throw duplicate(this.#call.rule, "ledger", undefined);
     return value;
   }
 
+  #stop(name: string): Promise<unknown> {
+    const graceMs = graceMsOf(this.#call.settings);
+    const tryId = this.#tryId;
+    return this.#withOwnAttempt((tx, attempt) => {
+      attempt.stop(attempt.step(name) as Step, tryId, graceMs);
+      return attempt.save(tx);
+    });
+  }
+
   /** The value that stands: of two overlapping tries, the first to store one wins. */
-  async #finish(name: string, text: string): Promise<string> {
+  async #finish({ name, key }: Step, text: string): Promise<string> {
     const stored = await this.#withOwnAttempt(function* (tx, attempt) {
       const step = attempt.step(name) as Step;
       if (step.value !== undefined) return step.value;
@@ -136,15 +157,30 @@ export class Steps {
       yield* attempt.save(tx);
       return text;
     });
-    // The attempt has ended. For such a late try, `#start` starts nothing: it finds the stored value, or throws.
-    return stored ?? ((await this.#start(name, 0)) as string);
+    if (stored !== undefined) return stored;
+
+    // The attempt ended while the callback ran. Such a late try is never clear: it is replayed or refused.
+    try {
+      return this.#replayed(
+        (await this.#transactions.whenClear(this.#database, function* () {})) as Replay,
+        name,
+      );
+    } catch (error) {
+      if (isRejection(error) && error.code === "DUPLICATE_IN_PROGRESS") {
+        this.#call.warn(
+          "STEP_OUTLIVED_ATTEMPT",
+          `The step "${name}" of ${this.#call.rule.field} returned after its attempt was abandoned. Ask the provider what it did under the key ${key}.`,
+        );
+      }
+      throw error;
+    }
   }
 
   /** Undefined if the call has no attempt yet, or that has ended. */
   async #withOwnAttempt<T>(body: (tx: Transaction, attempt: Attempt) => Program<T>): Promise<T | undefined> {
-    const { attemptId } = this.#standing;
+    const { attemptId } = this.#transactions;
     if (attemptId === undefined) return undefined;
-    return this.#standing.transact(this.#database, [], function* (tx) {
+    return this.#transactions.transact(this.#database, [], function* (tx) {
       const attempt = yield* Attempt.lock(tx, attemptId);
       return attempt && (yield* body(tx, attempt));
     });

@@ -12,8 +12,8 @@ export interface Ran<T> {
   readonly value: T;
 }
 
-/** Where one call stands with the ledger: its attempt, or the replay or rejection that it has met. */
-export class Standing {
+/** Runs one call's transactions, and remembers what they found: its attempt, or its replay or rejection. */
+export class CallTransactions {
   readonly #call: Call;
   #usesSteps = false;
   #attemptId: string | undefined;
