@@ -20,7 +20,8 @@ function coreManifest(server) {
       ...server.peerDependencies,
       // The server stays on graphql 16, which Apollo Server needs, and has a Drizzle of its own.
       graphql: `${server.peerDependencies.graphql} || ^17.0.0`,
-      "drizzle-orm": ">=0.45.0 || ^1.0.0-0",
+      // Any version, or npm would refuse a project that has an old Drizzle and wants only the directive.
+      "drizzle-orm": "*",
     },
     peerDependenciesMeta: { ...server.peerDependenciesMeta, "drizzle-orm": { optional: true } },
   };

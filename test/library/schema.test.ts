@@ -108,7 +108,7 @@ describe("mistakes stop start-up", () => {
     [{ store: memoryStore(), leaseMs: "5000" }, "leaseMs must be a whole number"],
     [{ store: memoryStore(), secret: "" }, "secret must be a string that is not empty"],
     [{ store: memoryStore(), caller: "ann" }, "caller must be a function"],
-    [{ store: memoryStore(), ledger: {} }, "ledger must be sqliteLedger(db)"],
+    [{ store: memoryStore(), ledger: {} }, "ledger must be a ledger from the /sql or /drizzle entry"],
   ])("bad options %#", (options, cause) => {
     expect(() => createDedupe(options)).toThrow(cause);
   });
@@ -221,9 +221,23 @@ test("the entries export what is documented, and no more", async () => {
   expect(await names("index")).toEqual(["claimOf", "createDedupe", "looseText", "memoryStore"]);
   expect(await names("redis")).toEqual(["quorumStore", "redisStore"]);
   expect(await names("drizzle")).toEqual([
+    "mysqlDedupeClaims",
+    "mysqlDedupeSteps",
+    "mysqlLedger",
     "postgresDedupeClaims",
+    "postgresDedupeSteps",
     "postgresLedger",
     "sqliteDedupeClaims",
+    "sqliteDedupeSteps",
     "sqliteLedger",
+  ]);
+  expect(await names("sql")).toEqual([
+    "knexLedger",
+    "kyselyLedger",
+    "ledgerSql",
+    "pgLedger",
+    "prismaLedger",
+    "sqlLedger",
+    "typeormLedger",
   ]);
 });
