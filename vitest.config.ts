@@ -9,7 +9,12 @@ const here = (path: string): string => fileURLToPath(new URL(path, import.meta.u
 
 const ONLY_ON_17 = "test/**/*.graphql-17.test.ts";
 /** The files that need no build and nothing from test/stacks. */
-const QUICK = ["test/library/**/*.test.ts", "test/stores/memory.test.ts", "test/chaos/history.test.ts"];
+const QUICK = [
+  "test/library/**/*.test.ts",
+  "test/stores/memory.test.ts",
+  "test/chaos/history.test.ts",
+  "test/simulation/simulation.test.ts",
+];
 
 const common = { setupFiles: "test/support/file-setup.ts", testTimeout: 60_000, hookTimeout: 120_000 };
 // Most files wait more than they compute, so one more runs than there are cores.

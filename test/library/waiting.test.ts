@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
-import { WaitQueues } from "../../src/dedupe/guard/wait-queues.js";
 import { claimOf, memoryStore } from "../../src/dedupe/index.js";
 import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
@@ -217,20 +216,6 @@ describe("a key that was granted moments ago", () => {
     await first.fail();
     expect(await waiter).toBe(2);
     expect(acquire).toHaveBeenCalled();
-  });
-
-  test("is not used by a waiter that is paused past the lease as it gets it", async () => {
-    const { first, waiter, advance, elsewhere } = await queued("create(ids: [1])", "create(ids: [1])");
-    const { passGrant } = WaitQueues.prototype;
-    let overtaking: Promise<unknown> | undefined;
-    vi.spyOn(WaitQueues.prototype, "passGrant").mockImplementationOnce(function (...holder) {
-      const passed = passGrant.apply(this, holder);
-      advance(6000);
-      overtaking = elsewhere.call("create(ids: [1])");
-      return passed;
-    });
-    await first.fail();
-    expect([await overtaking, await waiter]).toEqual([1, "DUPLICATE"]);
   });
 
   test("does not put one request's result under another's fingerprint", async () => {

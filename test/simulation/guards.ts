@@ -1,0 +1,81 @@
+// The simulation must fail when any one of these guards is taken out, or its checks would prove little.
+// Each removal is a small edit that load.ts makes to the library's source, in memory.
+
+export interface Removal {
+  /** Under src/dedupe. */
+  readonly file: string;
+  readonly text: string;
+  readonly replacement: string;
+}
+
+export const GUARDS = {
+  /** A row counts if it was live when the call began. */
+  grace: {
+    file: "ledger/protocol/judge.ts",
+    text: "live(rows.get(digest), ageMs)",
+    replacement: "live(rows.get(digest))",
+  },
+  /** The sweep leaves an expired row for the grace. */
+  "grace-before-sweep": {
+    file: "ledger/protocol/commit.ts",
+    text: "tx.write(kept, graceMs)",
+    replacement: "tx.write(kept, 0)",
+  },
+  /** A call that is older than the grace is refused. */
+  "end-of-grace": {
+    file: "ledger/protocol/judge.ts",
+    text: "ageMs > graceMsOf(call.settings)",
+    replacement: "false",
+  },
+  "owner-on-release": {
+    file: "stores/memory.ts",
+    text: "if (!this.#isRunning(digest, hold) && (",
+    replacement: "if (retention?.ttlMs && !this.#isRunning(digest, hold) && (",
+  },
+  /** A call's first step judges the rows of finished calls. */
+  "rows-on-opening": {
+    file: "ledger/protocol/judge.ts",
+    text: "const ageMs = call.ageMs();",
+    replacement: `const ageMs = call.ageMs();
+      if (usesSteps && attemptId === undefined && ![...rows.values()].some(attemptIdIn))
+        return { kind: "clear", attempt: undefined, rows };`,
+  },
+  /** `forget` frees only the keys that it saw kept. */
+  "forget-what-was-seen": {
+    file: "registry/registry.ts",
+    text: "if (kept.length === 0) return [];",
+    replacement: "await store.forget(target.keySet); if (kept.length === 0) return [];",
+  },
+  /** A late keep of a key that the ledger has never brings it back. */
+  "late-keep": {
+    file: "stores/memory.ts",
+    text: "(entries[index] || retention?.inLedger)",
+    replacement: "entries[index]",
+  },
+  /** A waiter does not use a lease that ran out as it was handed on. */
+  "handed-on-lease": {
+    file: "guard/waiter.ts",
+    text: "grant && isValid(grant)",
+    replacement: "grant",
+  },
+  /** A permanent key whose row is gone is free, whatever the store says. */
+  "ledger-is-truth": {
+    file: "guard/admission.ts",
+    text: "!ledgerMayOverrule(call, answer.records)",
+    replacement: "true",
+  },
+  /** An operator cannot abandon an attempt within the grace of a step's start. */
+  "grace-before-abandon": {
+    file: "ledger/protocol/unfinished.ts",
+    text: "attempt.ageMs - lastStartMs <= graceMs",
+    replacement: "false",
+  },
+  /** An unknown step is not run again once the provider may have forgotten its key. */
+  "retry-for": {
+    file: "ledger/protocol/steps.ts",
+    text: "attempt.ageMs - known.firstStartMs > retryForMs",
+    replacement: "false",
+  },
+} satisfies Record<string, Removal>;
+
+export type Guard = keyof typeof GUARDS;
