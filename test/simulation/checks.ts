@@ -99,13 +99,13 @@ function wasForgotten(
   const keptAt = app.hasLedger ? writer.wroteAt : writer.answeredAt;
   // If a cancellation could not tell the store and the database cannot answer, the store's word stands.
   const readsRows = call.server.troubledMs(tables.actor, call.startedAt, call.answeredAt) === 0;
-  // It also stands if the very same request has committed again, without the store's leave.
+  // It also stands if the very same request has committed again, without the store or alongside this call.
   const isRepeated = calls.some(
     (other) =>
       other.request.text === writer.request.text &&
       other.wroteAt > writer.wroteAt &&
       other.wroteAt < call.answeredAt &&
-      (other.proceeded || other.startedAt < writer.answeredAt),
+      (other.proceeded || other.startedAt < writer.answeredAt || call.startedAt < other.wroteAt),
   );
   return forgettings.some(
     ({ keys, startedAt, endedAt, isCancellation }) =>

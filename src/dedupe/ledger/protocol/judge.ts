@@ -1,7 +1,7 @@
 import type { Call } from "../../call/call.js";
 import { labelAmong, storedAnswer } from "../../call/verdict.js";
 import { attemptUnfinished, inProgress, unavailable } from "../../rejections.js";
-import type { ClaimRows, Transaction } from "../database.js";
+import { type ClaimRows, LOCK_TIMEOUT_MS, type Transaction } from "../database.js";
 import type { Program } from "../program.js";
 import { Attempt } from "./attempt.js";
 import { attemptIdIn, graceMsOf, live, recordOf, stepValuesKey } from "./rows.js";
@@ -51,6 +51,7 @@ export function* judge(
     usesSteps || attempt !== undefined || identity.ttlMsOf(index) > 0;
   const locked = attempt ? [...new Set([...digests, ...attempt.digests])] : digests.filter(writes);
   const onlyRead = digests.filter((digest, index) => !writes(digest, index));
+  const ageBeforeMs = call.ageMs();
   const rows = yield* tx.lock(locked, onlyRead);
   if (attempt && tookPart) return { kind: "clear", attempt, rows };
 
@@ -58,6 +59,9 @@ export function* judge(
   //    The age is taken after the read, so a pause can only make more rows count.
   const ageMs = call.ageMs();
   const inTheWay = digests.map((digest) => live(rows.get(digest), ageMs));
+  //    After a long pause around the read, those may include rows that had expired well before the call began.
+  if (ageMs - ageBeforeMs > LOCK_TIMEOUT_MS && inTheWay.some((row) => row && !live(row, ageBeforeMs)))
+    throw unavailable("ledger");
 
   // 3. An attempt that succeeded has left its id and step values. One that was abandoned has left nothing.
   const valuesKey = stepValuesKey(digests[0] ?? "");
