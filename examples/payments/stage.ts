@@ -22,7 +22,8 @@ export interface Stage {
   stop(): Promise<void>;
 }
 
-export async function openStage(databaseUrl: string): Promise<Stage> {
+/** Once `stopping` aborts, every payment throws, which ends the tour. */
+export async function openStage(databaseUrl: string, stopping: AbortSignal): Promise<Stage> {
   const pool = new pg.Pool({ connectionString: databaseUrl });
   await createTables(pool);
   let server: ChildProcess;
@@ -57,6 +58,7 @@ export async function openStage(databaseUrl: string): Promise<Stage> {
     const body = JSON.stringify({ query: PAY, variables: { invoiceId, card, key } });
     const headers = { "content-type": "application/json" };
     const response = await fetch(url, { method: "POST", headers, body }).catch(() => undefined);
+    stopping.throwIfAborted();
     if (!response) return "no response";
     const { data, errors } = await response.json();
     return errors ? errors[0].extensions.code : `payment ${data.pay}`;

@@ -9,7 +9,7 @@ const stopping = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stopping.abort());
 
 async function run(databaseUrl: string): Promise<void> {
-  const stage = await openStage(databaseUrl);
+  const stage = await openStage(databaseUrl, stopping.signal);
   try {
     await tour(stage);
     console.log(`\nThe shop is at ${stage.url}\nEnter settles unfinished attempts again. Ctrl-C stops.`);
@@ -26,7 +26,7 @@ try {
   const database = await throwAwayDatabase();
   await run(database.url).finally(database.remove);
 } catch (error) {
-  // Ctrl-C also ends the server process, which fails whatever the tour was doing.
+  // Ctrl-C ends the tour with an error that is not worth printing.
   if (!stopping.signal.aborted) {
     console.error((error as Error).message);
     process.exitCode = 1;

@@ -43,5 +43,5 @@ export async function tour({ shop, pay, payAndCrash, count }: Stage): Promise<vo
   await settleAll(shop);
   say(await count("4"));
   say(await count("5"));
-  say("An attempt with no charge can be abandoned two minutes after its last try.");
+  say("Invoice 5 was not charged. Its attempt can be abandoned two minutes after its last try.");
 }

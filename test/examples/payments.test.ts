@@ -18,7 +18,7 @@ async function runExample(env: Record<string, string>) {
 describe.skipIf(missing("postgres"))("the payments example", { timeout: 180_000 }, () => {
   function expectWholeTour({ code, output }): void {
     expect(code, output).toBe(0);
-    const counts = output.match(/Invoice .*/g).map((line: string) => line.match(/\d+/g).join(" "));
+    const counts = output.match(/Invoice \d+:.*/g).map((line: string) => line.match(/\d+/g).join(" "));
     expect(counts).toEqual(["1 1 1 1", "2 1 1 1", "3 1 0 0", "3 1 1 1", "4 1 1 1", "5 0 0 0"]);
     expect(output).toMatch(/DUPLICATE.*CARD_DECLINED.*no response.*unknown +paid.*unknown +too recent/s);
     expect(output).toContain("receipt sent for invoice");
