@@ -16,6 +16,8 @@ export interface Session {
   query(statement: Statement): Awaitable<readonly Row[]>;
   /** For a statement whose rows nobody reads. The driver may hold it back until the next query, or the commit. */
   send(statement: Statement): Awaitable<unknown>;
+  /** Whether `send` does hold statements back, so that they cost no round trip. */
+  readonly holdsBack?: boolean;
   /** Calls the user's callback with the ORM's own transaction object. */
   run(callback: Callback): Awaitable<unknown>;
 }

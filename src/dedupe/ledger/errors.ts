@@ -9,21 +9,27 @@ export type Trouble =
   | "busy"
   /** PostgreSQL refuses all statements after one that failed. */
   | "aborted"
+  /** The callback sent a COMMIT or a ROLLBACK itself. */
+  | "endedByCallback"
   | "missingTable"
   | "wrongDialect";
 
-/** PostgreSQL's SQLSTATEs, MySQL's numbers, SQLite's names, Prisma's P-codes, and one of our own. */
-const CODES: Readonly<Record<Trouble, readonly string[]>> = {
-  locked: ["55P03", "1205", "ROW_SWEPT"],
-  conflict: ["40001", "40P01", "1213", "1020", "P2034"],
+/** PostgreSQL's SQLSTATEs, SQLite's names, Prisma's P-codes and one of our own as strings; MySQL's as numbers. */
+const CODES: Readonly<Partial<Record<Trouble, readonly (string | number)[]>>> = {
+  locked: ["55P03", 1205, "ROW_SWEPT"],
+  conflict: ["40001", "40P01", 1213, 1020, "P2034"],
   busy: ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028"],
   aborted: ["25P02"],
-  missingTable: ["42P01", "1146"],
-  wrongDialect: ["42601", "42883", "1064", "1305"],
+  missingTable: ["42P01", 1146],
+  wrongDialect: ["42601", "42883", 1064, 1305],
 };
 
-/** SQLite has one code for both of these, and drivers give none when they count the placeholders themselves. */
+/** Plain SQL cannot raise an error of its own on PostgreSQL, so it reads this setting, which does not exist. */
+export const ENDED_BY_CALLBACK = "dedupe.ended_by_callback";
+
+/** For errors with no code of their own, as from SQLite, or from a driver that counts the placeholders itself. */
 const MESSAGES: readonly (readonly [Trouble, RegExp])[] = [
+  ["endedByCallback", new RegExp(ENDED_BY_CALLBACK)],
   ["missingTable", /no such table: dedupe_/],
   ["wrongDialect", /syntax error|unrecognized token|parameter values|bind message supplies/i],
 ];
@@ -40,12 +46,22 @@ function layersOf(error: unknown): Record<string, unknown>[] {
   return [...layers].filter(isObject);
 }
 
+/** A number under `code` is an application's own. Prisma gives MySQL's number as a string. */
+function codesOf({ code, errno, originalCode }: Record<string, unknown>): unknown[] {
+  return [
+    typeof code === "string" && code,
+    typeof errno === "number" && errno,
+    originalCode,
+    Number(originalCode),
+  ];
+}
+
 export function troubleOf(error: unknown): Trouble | undefined {
   const layers = layersOf(error);
-  const codes = layers.flatMap(({ code, errno, originalCode }) => [code, errno, originalCode].map(String));
+  const codes = layers.flatMap(codesOf);
   return (
     (Object.keys(CODES) as Trouble[]).find((trouble) =>
-      CODES[trouble].some((code) => codes.includes(code)),
+      CODES[trouble]?.some((code) => codes.includes(code)),
     ) ?? MESSAGES.find(([, pattern]) => layers.some(({ message }) => pattern.test(String(message))))?.[0]
   );
 }
@@ -55,13 +71,20 @@ export function explained(error: unknown): unknown {
   switch (troubleOf(error)) {
     case "aborted":
       return lostTransaction("PostgreSQL");
+    case "endedByCallback":
+      return new Error(
+        "The callback of ledger.once ended the transaction itself, so the call's keys were not committed. Throw to roll back, and return to commit.",
+        { cause: error },
+      );
     case "missingTable": {
+      // The innermost message is the database's own. An ORM's may quote the whole statement.
       const text = layersOf(error)
         .map(({ message }) => message)
+        .reverse()
         .join("\n");
-      const table = /dedupe_steps\W* do|such table: dedupe_steps/.test(text)
-        ? "dedupe_steps"
-        : "dedupe_claims";
+      // A deferred trigger of the user's can miss a table of its own at the commit.
+      const table = /dedupe_(?:claims|steps)/.exec(text)?.[0];
+      if (!table) return error;
       return new Error(
         `The ledger's table ${table} does not exist. Add it to your migrations: ledgerSql(dialect) has the statements, and the /drizzle entry has the table.`,
         { cause: error },
@@ -89,4 +112,10 @@ export function lostTransaction(database: string): Error {
 
 export function callbackEnded(): Error {
   return new Error("The callback of ledger.once has ended. Await every query inside it.");
+}
+
+export function notYourTransaction(what: string): Error {
+  return new Error(
+    `ledger.once begins and ends its own transaction, so its callback cannot use ${what}. Throw to roll back, and return to commit.`,
+  );
 }

@@ -19,17 +19,35 @@ const RESTORE = raw(
   `${OWN_LOCK_TIMEOUT.text}, SESSION wait_timeout = @dedupe_wait, SESSION autocommit = @dedupe_autocommit`,
 );
 
-/** Restoring autocommit commits, so the transaction is ended here first. The ORM's own ending then finds nothing to do. */
+const ROLL_BACK = [raw("ROLLBACK"), RESTORE];
+
+/**
+ * A branch of a failed callback may still be sending writes, which arrive between these statements, and
+ * which restoring autocommit would commit. So the session is read-only meanwhile, and is handed back to the
+ * ORM inside a new transaction, which the ORM's own ROLLBACK ends.
+ */
+const ROLL_BACK_AFTER_CALLBACK = [
+  raw("SET SESSION TRANSACTION READ ONLY"),
+  ...ROLL_BACK,
+  raw("ROLLBACK AND CHAIN"),
+  raw("SET SESSION TRANSACTION READ WRITE"),
+];
+
+/** Restoring autocommit commits, so the transaction is ended here first, and not by the ORM. */
 export function* inOwnSession<T>(session: Session, body: (session: Session) => Program<T>): Program<T> {
+  let rollBack = ROLL_BACK;
+  const run: Session["run"] = (callback) => {
+    rollBack = ROLL_BACK_AFTER_CALLBACK;
+    return session.run(callback);
+  };
   yield session.send(SET);
   let value: T;
   try {
-    value = yield* body(session);
+    value = yield* body({ ...session, run });
     yield session.send(raw("COMMIT"));
   } catch (error) {
     try {
-      yield session.send(raw("ROLLBACK"));
-      yield session.send(RESTORE);
+      for (const statement of rollBack) yield session.send(statement);
     } catch {
       // The connection is gone, and its settings with it. The first error says why.
     }

@@ -6,6 +6,7 @@ import {
   LOCK_TIMEOUT_MS,
 } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
+import { ENDED_BY_CALLBACK } from "../errors.js";
 import type { Program } from "../program.js";
 import { list, raw, sql } from "./sql.js";
 import { plainReads, SqlTransaction } from "./sql-transaction.js";
@@ -16,6 +17,14 @@ const statements = new Statements({ now: () => NOW, replacing: onConflict });
 
 /** Makes PostgreSQL end the transaction of a paused process, which frees its rows. */
 const END_IF_IDLE = raw(`set_config('idle_in_transaction_session_timeout', '${IDLE_TIMEOUT_MS}', true)`);
+
+const ROLE_AND_PATH = raw("current_setting('role') AS role, current_setting('search_path') AS path");
+
+/** A setting that ends with the transaction, and an expression that fails once it has. */
+const MARK_OPEN = raw("set_config('dedupe.open', 'yes', true)");
+const ASSERT_OPEN = raw(
+  `current_setting(CASE current_setting('dedupe.open', true) WHEN 'yes' THEN 'dedupe.open' ELSE '${ENDED_BY_CALLBACK}' END)`,
+);
 
 function numbered({ text, values }: Statement): Statement {
   let count = 0;
@@ -45,19 +54,21 @@ function lockStatement(
   return sql`WITH own AS MATERIALIZED (
       SELECT current_setting('lock_timeout') AS lock_timeout, set_config('lock_timeout', '${LOCK_TIMEOUT_MS}', true)
     ), locked AS (${locked.length > 0 ? upsert : nothing})
-    SELECT found.claims, current_setting('role') AS role, current_setting('search_path') AS path,
+    SELECT found.claims, ${ROLE_AND_PATH}, ${MARK_OPEN} AS open,
       set_config('lock_timeout', own.lock_timeout, true) AS restored, ${endIfIdle} AS idle
     FROM own, (SELECT json_agg(claim)::text AS claims FROM (SELECT * FROM locked ${alsoRead}) AS claim) AS found`;
 }
 
 class PostgresTransaction extends SqlTransaction {
   readonly #endIfIdle: Statement;
+  readonly #holdsBack: boolean;
   #role = "";
   #searchPath = "";
 
   constructor(session: Session, endIfIdle: Statement) {
     super(session, statements);
     this.#endIfIdle = endIfIdle;
+    this.#holdsBack = session.holdsBack === true;
   }
 
   *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
@@ -80,10 +91,19 @@ class PostgresTransaction extends SqlTransaction {
       WHERE ${statements.deletable(digests, ownAttemptId)} ORDER BY digest COLLATE "C" FOR UPDATE)`);
   }
 
+  /**
+   * Row-level security sets a role or a search path that may not reach our tables, so both are put back.
+   * Deferred triggers are run first, since they belong under the callback's. These statements also fail if the
+   * callback swallowed an SQL error or ended the transaction, where some ORMs would report a successful COMMIT.
+   */
   override *afterCallback(): Program<void> {
-    // Row-level security sets a role or a search path that may not reach our tables. This statement also
-    // fails if the callback swallowed an SQL error, where some ORMs would report the COMMIT as a success.
-    yield* this.send(sql`SELECT set_config('role', ${this.#role}, true) AS role,
+    // Where statements travel with the COMMIT, sending them costs less than asking whether they are needed.
+    if (!this.#holdsBack) {
+      const [{ role, path } = {}] = yield* this.query(sql`SELECT ${ASSERT_OPEN} AS open, ${ROLE_AND_PATH}`);
+      if (role === this.#role && path === this.#searchPath) return;
+    }
+    yield* this.send(raw("SET CONSTRAINTS ALL IMMEDIATE"));
+    yield* this.send(sql`SELECT ${ASSERT_OPEN} AS open, set_config('role', ${this.#role}, true) AS role,
       set_config('search_path', ${this.#searchPath}, true) AS path`);
   }
 

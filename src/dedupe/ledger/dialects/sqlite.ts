@@ -32,17 +32,32 @@ class SqliteTransaction extends SqlTransaction {
 
 /**
  * An ORM's transaction takes the write lock only with its first write, and SQLite may roll it back without
- * a word, as on a full disk. A marker row serves both: writing it takes the lock, and it must still be there at the end.
+ * a word, as on a full disk. A marker row serves both: writing it takes the lock, and it must outlast the
+ * callback. If it has not, the ledger's own rows would commit by themselves, without the callback's.
  */
-function* withMarker<T>(session: Session, body: (tx: Transaction) => Program<T>): Program<T> {
-  const marker = newOwner();
-  yield session.send(sql`INSERT OR REPLACE INTO dedupe_claims VALUES (${marker}, '', NULL, 0, 0)`);
-  const value = yield* body(new SqliteTransaction(session));
-  const found = yield* awaited(
-    session.query(sql`DELETE FROM dedupe_claims WHERE digest = ${marker} RETURNING digest`),
-  );
-  if (found.length === 0) throw lostTransaction("SQLite");
-  return value;
+class OrmTransaction extends SqliteTransaction {
+  readonly #marker = newOwner();
+  #marked = false;
+
+  *around<T>(body: (tx: Transaction) => Program<T>): Program<T> {
+    yield* this.send(sql`INSERT OR REPLACE INTO dedupe_claims VALUES (${this.#marker}, '', NULL, 0, 0)`);
+    this.#marked = true;
+    const value = yield* body(this);
+    if (this.#marked) yield* this.#removeMarker();
+    return value;
+  }
+
+  override afterCallback(): Program<void> {
+    return this.#removeMarker();
+  }
+
+  *#removeMarker(): Program<void> {
+    this.#marked = false;
+    const found = yield* this.query(
+      sql`DELETE FROM dedupe_claims WHERE digest = ${this.#marker} RETURNING digest`,
+    );
+    if (found.length === 0) throw lostTransaction("SQLite");
+  }
 }
 
 export interface SqliteOptions {
@@ -54,7 +69,7 @@ export function sqliteDatabase(driver: Driver, { driverLocks }: SqliteOptions): 
   return {
     transaction: (_digests, body) =>
       driver.transaction((session) =>
-        driverLocks ? body(new SqliteTransaction(session)) : withMarker(session, body),
+        driverLocks ? body(new SqliteTransaction(session)) : new OrmTransaction(session).around(body),
       ),
     ...plainReads(statements, (statement) => driver.query(statement)),
     async sweep(limit) {

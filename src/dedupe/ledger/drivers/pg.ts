@@ -2,13 +2,13 @@
 // COMMIT, and cost no round trip of their own.
 import type { Callback } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
-import { callbackEnded } from "../errors.js";
+import { callbackEnded, notYourTransaction } from "../errors.js";
 import { runAsync } from "../program.js";
 import { type PgClient, PgConnection } from "./pg-connection.js";
 
 export interface PgPool {
   readonly ending: boolean;
-  connect(): Promise<PgClient>;
+  connect(callback: (error: Error | undefined, client: PgClient) => void): void;
   query(text: string, values: readonly unknown[]): Promise<{ rows: Row[] }>;
 }
 
@@ -22,6 +22,9 @@ export type Enter = (client: PgClient, callback: Callback) => unknown;
 const BEGIN: Statement = { text: "BEGIN", values: [] };
 const COMMIT: Statement = { text: "COMMIT", values: [] };
 
+/** What a helper that expects a plain client would send. A rollback to a savepoint is harmless. */
+const TRANSACTION_CONTROL = /^\s*(begin|start|commit|end|abort|rollback(?!(\s+\w+)?\s+to\b))\b/i;
+
 /** pg's other two ways to query: with a cursor or a stream, and with a function to call back. */
 function returnsNoPromise(args: readonly unknown[]): boolean {
   return (
@@ -31,6 +34,7 @@ function returnsNoPromise(args: readonly unknown[]): boolean {
 }
 
 class PgSession implements Session {
+  readonly holdsBack = true;
   readonly #connection: PgConnection;
   readonly #enter: Enter;
   #heldBack: Statement[] = [BEGIN];
@@ -58,6 +62,8 @@ class PgSession implements Session {
     const query = (...args: unknown[]): unknown => {
       const send = (): Promise<unknown> => {
         if (ended) throw callbackEnded();
+        const control = TRANSACTION_CONTROL.exec((args[0] as { text?: string })?.text ?? String(args[0]));
+        if (control) throw notYourTransaction(control[0].trim().toUpperCase());
         return connection.client.query(...args) as Promise<unknown>;
       };
       return returnsNoPromise(args) ? send() : connection.watched(send);
@@ -76,10 +82,17 @@ class PgSession implements Session {
   }
 }
 
+/** Not the pool's promise: an error that arrives before that has resolved would find no listener, and crash the process. */
+function connectionOf(pool: PgPool): Promise<PgConnection> {
+  return new Promise((resolve, reject) =>
+    pool.connect((error, client) => (error ? reject(error) : resolve(new PgConnection(client)))),
+  );
+}
+
 export function pgDriver(pool: PgPool, enter: Enter): Driver {
   return {
     async transaction(body) {
-      const connection = new PgConnection(await pool.connect());
+      const connection = await connectionOf(pool);
       const session = new PgSession(connection, enter);
       try {
         const value = await runAsync(body(session));

@@ -5,6 +5,7 @@ import { type Enter, isPgPool, pgDriver } from "../drivers/pg.js";
 import { ledgerOn } from "../ledger.js";
 import { drizzleLedger } from "./drizzle-orm.js";
 import type { DrizzleDatabase, TransactionOf, WithSession } from "./drizzle-types.js";
+import { endsTransaction } from "./late-queries.js";
 
 export type PostgresLedger<Transaction> = AsyncLedger<Transaction>;
 
@@ -16,7 +17,9 @@ function enterThrough({ session }: WithSession<unknown>): Enter {
   return async (client, callback) => {
     let stage: "begin" | "callback" | "end" = "begin";
     const query = async (...args: unknown[]): Promise<unknown> =>
-      stage === "begin" || (stage === "end" && isEnding(args[0])) ? { rows: [] } : client.query(...args);
+      stage === "begin" || (stage === "end" && endsTransaction(args[0]))
+        ? { rows: [] }
+        : client.query(...args);
     const own: typeof session = Object.create(session, { client: { value: { query } } });
     return own.transaction(async (tx) => {
       stage = "callback";
@@ -28,9 +31,6 @@ function enterThrough({ session }: WithSession<unknown>): Enter {
     });
   };
 }
-
-const isEnding = (query: unknown): boolean =>
-  ["commit", "rollback"].includes((query as { text: string }).text);
 
 interface PostgresJs {
   unsafe(text: string, values: readonly unknown[]): unknown;

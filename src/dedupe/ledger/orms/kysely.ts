@@ -8,6 +8,7 @@ interface KyselyTransaction {
 }
 
 interface Kysely<Transaction> {
+  readonly isTransaction: boolean;
   transaction(): { execute(body: (tx: Transaction) => Promise<unknown>): Promise<unknown> };
 }
 
@@ -26,8 +27,8 @@ export function kyselyLedger<Transaction extends KyselyTransaction>(
   db: Kysely<Transaction>,
   options: { dialect: Dialect },
 ): AsyncLedger<Transaction> {
-  if (!hasMethods(db, "transaction", "executeQuery"))
-    throw new TypeError("kyselyLedger: pass your Kysely instance.");
+  if (!hasMethods(db, "transaction", "executeQuery") || db.isTransaction)
+    throw new TypeError("kyselyLedger: pass your Kysely instance, not one of its transactions.");
   return ormLedger<Transaction>(
     "kyselyLedger",
     {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
@@ -18,20 +19,29 @@ interface PrismaClient<Transaction> {
  */
 const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
 
+/**
+ * Prisma batches the queries that a transaction gets in one tick. If one of them fails, it skips the rest and
+ * resolves them with undefined. So ours must not share a tick with a query that has outlived the callback.
+ */
+async function queryAlone(tx: PrismaTransaction, text: string, values: readonly unknown[]): Promise<unknown> {
+  await nextTurn();
+  return tx.$queryRawUnsafe(text, ...values);
+}
+
 /** A ledger in the database of a Prisma client. */
 export function prismaLedger<Transaction extends PrismaTransaction>(
   prisma: PrismaClient<Transaction>,
   options: { dialect: Dialect },
 ): AsyncLedger<Transaction> {
-  if (!hasMethods(prisma, "$transaction", "$queryRawUnsafe"))
-    throw new TypeError("prismaLedger: pass your PrismaClient.");
+  if (!hasMethods(prisma, "$transaction", "$queryRawUnsafe", "$connect"))
+    throw new TypeError("prismaLedger: pass your PrismaClient, not one of its transactions.");
   const dialect = options?.dialect;
   return ormLedger<Transaction>(
     "prismaLedger",
     {
       dialect,
       transaction: (body) => prisma.$transaction(body, dialect === "mysql" ? NO_TIMEOUT : undefined),
-      query: (tx, text, values) => tx.$queryRawUnsafe(text, ...values),
+      query: queryAlone,
     },
     { survivesDisconnect: true },
   );

@@ -1,6 +1,7 @@
 import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
+import { refusingLate, type Send } from "./late-queries.js";
 import { ormLedger } from "./sql.js";
 
 interface EntityManager {
@@ -22,6 +23,12 @@ const DIALECT_OF_TYPE: Readonly<Record<string, Dialect>> = {
   mariadb: "mysql",
 };
 
+/** TypeORM goes on sending a failed transaction's queries until its ROLLBACK has been answered. */
+function refuseQueries({ queryRunner }: EntityManager): void {
+  const runner = queryRunner as { query: Send };
+  runner.query = refusingLate(runner.query.bind(runner), () => true);
+}
+
 /** A ledger in the database of a TypeORM data source. `tx` is an `EntityManager`. */
 export function typeormLedger<Manager extends EntityManager>(
   dataSource: DataSource<Manager>,
@@ -34,7 +41,13 @@ export function typeormLedger<Manager extends EntityManager>(
     "typeormLedger",
     {
       dialect,
-      transaction: (body) => dataSource.transaction(body),
+      transaction: (body) =>
+        dataSource.transaction((manager) =>
+          body(manager).catch((error) => {
+            refuseQueries(manager);
+            throw error;
+          }),
+        ),
       // The manager's own `query` answers a DELETE with [rows, count].
       query: async ({ queryRunner }, text, values) => (await queryRunner?.query(text, values, true))?.records,
     },
