@@ -1,33 +1,24 @@
+import { Socket } from "node:net";
 import { sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/node-postgres";
 import pg from "pg";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { postgresLedger } from "../../src/dedupe/drizzle.js";
 import { deferred } from "../library/harness.js";
+import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
-import { describePostgres, fail } from "./rig.js";
+import { openPostgres } from "./rig.js";
+import { PG } from "./stack.js";
+import { fail } from "./suite/rig.js";
 
 const TEA = 'replay(item: "tea")';
-
-/** Starts a call, and returns once it sits in its transaction. */
-async function holdOpen(rig, field) {
-  const entered = deferred();
-  const ending = deferred();
-  const finish = () => {
-    entered.resolve();
-    return ending.promise;
-  };
-  const answer = rig.call(field, { finish });
-  onTestFinished(() => ending.resolve());
-  await entered.promise;
-  return (value) => {
-    ending.resolve(value);
-    return answer;
-  };
-}
+const TERMINATE_OTHERS = `select pg_terminate_backend(pid) from pg_stat_activity
+  where datname = current_database() and pid <> pg_backend_pid()`;
 
 function lockWaiters(rig, count) {
-  return until(async () => (await rig.exec("select from pg_locks where not granted")).length === count);
+  const waiting =
+    "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+  return until(async () => (await rig.exec(waiting)).length === count);
 }
 
 /** The connection that a pool of one hands out. */
@@ -37,11 +28,11 @@ async function onlyClient({ pool }) {
   return client;
 }
 
-describePostgres("the ledger on PostgreSQL", (open) => {
+describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
   test("opposite key orders never deadlock", async () => {
-    const rig = await open();
+    const rig = await openPostgres();
     // Taken in the order given, each would hold its first key while it waits for the middle one.
-    const end = await holdOpen(rig, 'seats(item: "middle", seats: [2])');
+    const { end } = await rig.holdOpen('seats(item: "middle", seats: [2])');
     const crossed = ["[1, 2, 3]", "[3, 2, 1]"].map((seats) =>
       rig.call(`seats(item: "row", seats: ${seats})`),
     );
@@ -51,20 +42,8 @@ describePostgres("the ledger on PostgreSQL", (open) => {
     expect((await Promise.all(crossed)).sort()).toEqual(["DUPLICATE", "row #2"]);
   });
 
-  test.each([TEA, 'mutex(item: "tea")'])(
-    "%s is not acknowledged after a swallowed SQL error",
-    async (field) => {
-      const rig = await open();
-      const finish = (tx) => tx.execute(sql`select 1 / 0`).catch(() => "swallowed");
-
-      expect(await rig.call(field, { finish })).toMatch(/PostgreSQL rolled back all of its writes/);
-      expect([await rig.sales(), await rig.claims()]).toEqual([[], []]);
-      expect(await rig.call(field)).toBe("tea #2");
-    },
-  );
-
   test("an SQL error inside a nested transaction undoes only that", async () => {
-    const rig = await open();
+    const rig = await openPostgres();
     const nested = (tx) => rig.insert(tx, "jam").then(() => tx.execute(sql`select 1 / 0`));
 
     expect(await rig.call(TEA, { finish: (tx) => tx.transaction(nested).catch(() => "caught") })).toBe(
@@ -74,14 +53,14 @@ describePostgres("the ledger on PostgreSQL", (open) => {
   });
 
   test("a query that the callback returns without awaiting it runs in the transaction", async () => {
-    const rig = await open();
+    const rig = await openPostgres();
 
     expect(await rig.once(TEA, (tx) => rig.insert(tx, "tea").returning())).toEqual([{ item: "tea" }]);
     expect(await rig.sales()).toEqual(["tea"]);
   });
 
   test("a branch that outlives a failed callback writes nothing", async () => {
-    const rig = await open();
+    const rig = await openPostgres();
     const rolledBack = deferred();
     let branch: Promise<unknown> | undefined;
     const finish = (tx) => {
@@ -96,27 +75,17 @@ describePostgres("the ledger on PostgreSQL", (open) => {
   });
 
   test("a duplicate waits for an open transaction, and gets its result", async () => {
-    const rig = await open();
-    const end = await holdOpen(rig, TEA);
+    const rig = await openPostgres();
+    const { end } = await rig.holdOpen(TEA);
     const duplicate = rig.call(TEA);
     await lockWaiters(rig, 1);
 
     expect(await Promise.all([end("first"), duplicate])).toEqual(["first", "first"]);
-  });
-
-  test("under a stricter isolation level, that duplicate is judged again, and gets the result too", async () => {
-    const rig = await open({ options: "-c default_transaction_isolation=serializable" });
-    const end = await holdOpen(rig, TEA);
-    const duplicate = rig.call(TEA);
-    await lockWaiters(rig, 1);
-
-    expect(await Promise.all([end("first"), duplicate])).toEqual(["first", "first"]);
-    expect(await rig.call(TEA)).toBe("first");
   });
 
   test("a lock wait ends in DUPLICATE_IN_PROGRESS, and an idle transaction gives back its connection", async () => {
-    const rig = await open();
-    const end = await holdOpen(rig, TEA);
+    const rig = await openPostgres();
+    const { end } = await rig.holdOpen(TEA);
     const { extensions } = await rig.server().error(TEA);
     expect(extensions).toMatchObject({ code: "DUPLICATE_IN_PROGRESS", retryable: true, key: ["item"] });
 
@@ -126,18 +95,8 @@ describePostgres("the ledger on PostgreSQL", (open) => {
     expect(await rig.sales()).toEqual(["tea"]);
   });
 
-  test("the callback has the connection's own lock timeout, and the ledger's settings end with the call", async () => {
-    const rig = await open({ max: 1 });
-    const settings =
-      "select current_setting('lock_timeout') as lock, current_setting('idle_in_transaction_session_timeout') as idle";
-    await rig.pool.query("set lock_timeout = '7s'");
-
-    expect(await rig.once(TEA, async (tx) => (await tx.execute(settings)).rows[0].lock)).toBe("7s");
-    expect((await rig.pool.query(settings)).rows).toEqual([{ lock: "7s", idle: "0" }]);
-  });
-
   test("one connection serves every ordinary outcome, and gathers no listeners", async () => {
-    const rig = await open({ max: 1, query_timeout: 30_000 });
+    const rig = await openPostgres({ max: 1, query_timeout: 30_000 });
     const client = await onlyClient(rig);
     const listeners = client.listenerCount("error");
     const endings = [
@@ -158,7 +117,7 @@ describePostgres("the ledger on PostgreSQL", (open) => {
     ["a statement whose error is swallowed", (tx) => tx.execute(sql`select 1`).catch(() => "swallowed")],
     ["COMMIT", () => "done"],
   ])("a frozen server is waited for only once, when %s times out", async (_name, afterFreezing) => {
-    const rig = await open({ max: 1, query_timeout: 1000 });
+    const rig = await openPostgres({ max: 1, query_timeout: 1000 });
     const client = await onlyClient(rig);
     const query = vi.spyOn(client, "query");
     // From here on nothing reaches the server, so nothing comes back.
@@ -181,8 +140,48 @@ describePostgres("the ledger on PostgreSQL", (open) => {
     expect(await rig.sales()).toEqual(["tea"]);
   });
 
+  test("a connection that is ended just as the pool hands it out does not crash the process", async () => {
+    const rig = await openPostgres({ max: 1 });
+    // Holds back what the server sends after the login, so that "ready" and "terminated" arrive in one chunk.
+    rig.pool.options.stream = () => {
+      rig.pool.options.stream = undefined;
+      const socket = new Socket();
+      const [chunks, emit] = [[], socket.emit.bind(socket)];
+      socket.emit = (event, chunk) => {
+        if (event !== "data") return emit(event, chunk);
+        chunks.push(chunk);
+        if (chunk.includes("57P01")) return emit("data", Buffer.concat(chunks));
+        if (chunk.includes("Z\0\0\0\x05")) void rig.exec(TERMINATE_OTHERS);
+        return true;
+      };
+      return socket;
+    };
+
+    expect(await rig.server({ ledger: undefined }).call(TEA)).toMatch(/terminat/);
+    expect(await rig.call(TEA)).toBe("tea #1");
+  });
+
+  test("pgLedger's tx refuses to begin or end a transaction, but takes savepoints", async () => {
+    const rig = await openPostgres({}, PG);
+    for (const query of [
+      "BEGIN",
+      " commit;",
+      "Rollback",
+      { text: "END" },
+      "start transaction",
+      "rollback work",
+    ]) {
+      expect(await rig.call(TEA, { finish: (tx) => tx.query(query) })).toMatch(/Throw to roll back/);
+    }
+    expect(await rig.call(TEA, { finish: (tx) => tx.release() })).toMatch(/Do not call tx.release/);
+    const savepoint = ["savepoint a", "delete from sales", "rollback to a", "ROLLBACK WORK TO SAVEPOINT a"];
+    const finish = (tx) => Promise.all(savepoint.map((text) => tx.query(text))).then(() => "sold");
+
+    expect([await rig.call(TEA, { finish }), await rig.sales()]).toEqual(["sold", ["tea"]]);
+  });
+
   test("a connection that is ended under a call fails that call alone", async () => {
-    const rig = await open({ max: 1 });
+    const rig = await openPostgres({ max: 1 });
     const finish = (tx) => tx.execute(sql`select pg_terminate_backend(pg_backend_pid())`);
 
     expect(await rig.call(TEA, { finish })).toMatch(/terminate/);

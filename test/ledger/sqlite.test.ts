@@ -7,7 +7,8 @@ import { sqliteLedger } from "../../src/dedupe/drizzle.js";
 import { claimOf } from "../../src/dedupe/index.js";
 import { stopClock } from "../library/harness.js";
 import { until } from "../support/until.js";
-import { fail, openSqlite } from "./rig.js";
+import { openSqlite } from "./rig.js";
+import { fail } from "./suite/rig.js";
 
 function otherConnection({ url }) {
   const other = new Database(url);
@@ -22,7 +23,7 @@ function batch(rig, endings) {
 }
 
 test("calls of one turn share a commit, and settle only after it", async () => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
   stopClock();
   const committed = otherConnection(rig).prepare("select count(*) from sales").pluck();
   const during = () => committed.get();
@@ -34,7 +35,7 @@ test("calls of one turn share a commit, and settle only after it", async () => {
 });
 
 test("a long batch commits what it has, and lets the event loop turn before the rest", async () => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
   const clock = stopClock();
   const [slow, next] = batch(rig, { a: () => void clock.advance(100), b: () => "b" });
 
@@ -44,7 +45,7 @@ test("a long batch commits what it has, and lets the event loop turn before the 
 });
 
 test("each callback of a batch runs in the async context of its own request", async () => {
-  const { call } = openSqlite().server();
+  const { call } = (await openSqlite()).server();
   const request = new AsyncLocalStorage();
   const finish = () => request.getStore();
   const calls = ["a", "b"].map((item) => request.run(item, call, `reject(item: "${item}")`, { finish }));
@@ -53,7 +54,7 @@ test("each callback of a batch runs in the async context of its own request", as
 });
 
 test("calls that fail leave their neighbours committed", async () => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
   stopClock();
   const answers = batch(rig, {
     a: () => "a",
@@ -80,7 +81,7 @@ test.each([
 ])(
   "when the disk fills under a call that %s the error, none is acknowledged without its row",
   async (_, onFull) => {
-    const rig = openSqlite();
+    const rig = await openSqlite();
     stopClock();
     rig.client.pragma(`max_page_count = ${rig.client.pragma("page_count", { simple: true }) + 5}`);
     const fill = (tx) => {
@@ -101,7 +102,7 @@ test.each([
 );
 
 test("a callback that swallows the end of its transaction can write no further", async () => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
   const answer = rig.once('reject(item: "tea")', (tx) => {
     try {
       tx.run(sql`insert or rollback into dedupe_claims (digest) values ('no fingerprint')`);
@@ -115,14 +116,45 @@ test("a callback that swallows the end of its transaction can write no further",
 });
 
 test("a COMMIT that is refused acknowledges nobody, and the next one works", async () => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
   stopClock();
+  rig.exec("create table users (id integer primary key)");
   rig.exec("create table late (user_id references users (id) deferrable initially deferred)");
   const answers = batch(rig, { a: () => "a", b: (tx) => tx.run(sql`insert into late values (1)`) });
 
   expect(await Promise.all(answers)).toEqual(Array(2).fill("FOREIGN KEY constraint failed"));
   expect(await rig.call('reject(item: "a")')).toBe("a #3");
   expect(await rig.sales()).toEqual(["a"]);
+});
+
+test("a callback that leaves an iterator open fails alone, and the connection goes on working", async () => {
+  const rig = await openSqlite();
+  stopClock();
+  const items = rig.client.prepare("select item from sales").pluck();
+  const answers = batch(rig, {
+    a: () => "a",
+    b: () => items.iterate().next().value,
+    c: () => fail(`threw at ${items.iterate().next().value}`),
+    d: () => [...items.iterate()].join(),
+  });
+
+  expect(await Promise.all(answers)).toEqual([
+    "a",
+    expect.stringMatching(/iterator open/),
+    "threw at a",
+    "a,d",
+  ]);
+  expect(await rig.call('reject(item: "b")')).toBe("b #5");
+  expect(await rig.sales()).toEqual(["a", "b", "d"]);
+});
+
+test("a query that was built in the callback cannot run after it", async () => {
+  const rig = await openSqlite();
+  const built = [];
+  await rig.call('reject(item: "tea")', { finish: (tx) => built.push(rig.insert(tx, "late")) });
+
+  expect(() => built[0].run()).toThrow();
+  expect(await rig.sales()).toEqual(["tea"]);
 });
 
 const writeLater = async (tx, insert) => {
@@ -137,7 +169,7 @@ test.each([
   ["returns Promise.all of its queries", (insert) => (tx) => Promise.all([insert(tx, "a"), insert(tx, "b")])],
   ["nests an async transaction", (insert) => (tx) => tx.transaction((inner) => writeLater(inner, insert))],
 ])("a callback that %s throws, and writes nothing then or later", async (_name, callbackWith) => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
 
   expect(await rig.once('reject(item: "tea")', callbackWith(rig.insert))).toMatch(/must be synchronous/);
   await nextTurn();
@@ -145,7 +177,7 @@ test.each([
 });
 
 test("the event loop turns while another connection holds the write lock", async () => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
   stopClock();
   // Only this thread can free the lock, so a wait inside SQLite would outlast the test.
   rig.client.pragma("busy_timeout = 70000");
@@ -160,7 +192,7 @@ test("the event loop turns while another connection holds the write lock", async
 });
 
 test("a write lock that is never freed ends in DEDUPE_UNAVAILABLE, and keep() still holds the keys", async () => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
   const clock = stopClock();
   otherConnection(rig).exec("BEGIN IMMEDIATE");
   const resolve = ({ item }, info) => {
@@ -178,7 +210,7 @@ test("a write lock that is never freed ends in DEDUPE_UNAVAILABLE, and keep() st
 });
 
 test("a call does not join a transaction that the application has open", async () => {
-  const rig = openSqlite();
+  const rig = await openSqlite();
   stopClock();
   rig.exec("BEGIN");
   const answer = rig.call('reject(item: "tea")');
@@ -190,6 +222,8 @@ test("a call does not join a transaction that the application has open", async (
   expect(await rig.sales()).toEqual(["tea"]);
 });
 
-test("sqliteLedger says what it takes", () => {
-  expect(() => sqliteLedger(openSqlite().client)).toThrow(/pass the database that drizzle\(\)/);
+test("sqliteLedger says what it takes", async () => {
+  const { client } = await openSqlite();
+
+  expect(() => sqliteLedger(client)).toThrow(/pass the database that drizzle\(\)/);
 });

@@ -1,0 +1,23 @@
+import Database from "better-sqlite3";
+import { Kysely, MysqlDialect, PostgresDialect, SqliteDialect, sql } from "kysely";
+import { createPool } from "mysql2";
+import pg from "pg";
+import { kyselyLedger } from "../../../../src/dedupe/sql.js";
+import type { Client, Target } from "../../../ledger/stack.js";
+
+const DIALECTS = {
+  postgres: (url, max) => new PostgresDialect({ pool: new pg.Pool({ connectionString: url, max }) }),
+  mysql: (uri, connectionLimit) => new MysqlDialect({ pool: createPool({ uri, connectionLimit }) }),
+  sqlite: (path) => new SqliteDialect({ database: new Database(path) }),
+};
+
+export function connect({ url, dialect, connections }: Target): Client {
+  const db = new Kysely({ dialect: DIALECTS[dialect](url, connections) });
+  return {
+    ledger: kyselyLedger(db, { dialect }),
+    db,
+    insert: (tx, item) => tx.insertInto("sales").values({ item }).execute(),
+    raw: async (tx, text) => (await sql.raw(text).execute(tx)).rows,
+    close: () => db.destroy(),
+  };
+}

@@ -1,0 +1,54 @@
+// Runs `prisma generate`, once for each schema. The clients stay in a folder that git ignores.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Dialect } from "../../ledger/stack.js";
+
+const GENERATED = fileURLToPath(new URL("../generated", import.meta.url));
+const PRISMA = fileURLToPath(new URL("../node_modules/prisma", import.meta.url));
+const PROVIDERS = { postgres: "postgresql", mysql: "mysql", sqlite: "sqlite" };
+
+const SALE = `model Sale {
+  item String @id
+  @@map("sales")
+}`;
+
+/** The path of the module that exports `PrismaClient` for these models. */
+export function generatedClient(dialect: Dialect, models = SALE): string {
+  const schema = `
+    generator client {
+      provider = "prisma-client"
+      output   = "client"
+    }
+    datasource db {
+      provider = "${PROVIDERS[dialect]}"
+    }
+    ${models}`;
+  const inputs = schema + readFileSync(join(PRISMA, "package.json"), "utf8");
+  const folder = join(GENERATED, createHash("sha256").update(inputs).digest("hex").slice(0, 12));
+  if (!existsSync(folder)) generate(schema, folder);
+  return join(folder, "client/client.ts");
+}
+
+function generate(schema: string, folder: string): void {
+  mkdirSync(GENERATED, { recursive: true });
+  const draft = mkdtempSync(join(GENERATED, "draft-"));
+  try {
+    writeFileSync(join(draft, "schema.prisma"), schema);
+    // Generating needs no schema engine. Naming one stops Prisma from downloading it.
+    const env = { ...process.env, PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: "1" };
+    execFileSync(process.execPath, [join(PRISMA, "build/index.js"), "generate"], {
+      cwd: draft,
+      env,
+      stdio: "pipe",
+    });
+    renameSync(draft, folder);
+  } catch (error) {
+    // Another test file may have generated the same client meanwhile.
+    if (!existsSync(folder)) throw error;
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+}
