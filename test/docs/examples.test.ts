@@ -3,12 +3,13 @@ import { parse } from "graphql";
 import { afterEach, expect, test, vi } from "vitest";
 import { missing, type Program } from "../support/programs.js";
 import { exampleOf } from "./example.js";
+import { ledger } from "./ledger.js";
 import { codeOf, SECTIONS } from "./markdown.js";
 import { payments } from "./payments.js";
 import { recipes } from "./recipes.js";
 import { reference } from "./reference.js";
 
-const CASES = { ...reference, ...recipes, ...payments };
+const CASES = { ...reference, ...recipes, ...ledger, ...payments };
 
 afterEach(() => void vi.unstubAllEnvs());
 

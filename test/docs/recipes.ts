@@ -42,13 +42,15 @@ export const recipes: Cases = {
   async "docs/recipes.md#booking-several-seats"({ sdl, run }) {
     const given = await database();
     const dedupe = newDedupe({ ledger: given.ledger, onEvent() {} });
-    const { book, cancel } = await run({ ...given, dedupe });
+    const { book, cancel } = await run(given);
     const call = serve(sdl, { book, cancel }, dedupe);
     expect(await call('book(showId: 1, seatIds: ["A1", "A2"])')).toBe("1");
     expect(await call('book(showId: 1, seatIds: ["A3", "A2"])')).toBe("DUPLICATE");
     expect(await call('book(showId: 1, seatIds: ["A3"])')).toBe("2");
     expect(await call("cancel(id: 1)")).toBe(true);
     expect(await call('book(showId: 1, seatIds: ["A2"])')).toBe("3");
+    expect([await call("cancel(id: 1)"), await call("cancel(id: 9)")]).toEqual([true, false]);
+    expect(await call('book(showId: 1, seatIds: ["A2"])')).toBe("DUPLICATE");
   },
 
   async "docs/recipes.md#update-mutations"({ sdl }) {

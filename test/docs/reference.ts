@@ -1,13 +1,7 @@
-// What the examples on the reference pages promise.
-import { generateDrizzleJson, generateMigration } from "drizzle-kit/api";
-import { drizzle } from "drizzle-orm/node-postgres";
-import { integer, pgTable, serial, text } from "drizzle-orm/pg-core";
+
 import { expect, onTestFinished, vi } from "vitest";
-import { postgresDedupeClaims, sqliteDedupeClaims } from "../../dist/dedupe/drizzle.js";
-import { memoryStore } from "../../dist/dedupe/index.js";
-import { startPostgres } from "../support/postgres.js";
 import { startRedis } from "../support/redis.js";
-import { type Cases, callerOf, database, newDedupe, serve } from "./example.js";
+import { type Cases, callerOf, newDedupe, serve } from "./example.js";
 
 const SUBSCRIBE_SDL = 'type Mutation { subscribe(email: String!): Boolean @dedupe(keys: ["email"]) }';
 const SUBSCRIBE = 'subscribe(email: "ada@example.com")';
@@ -65,29 +59,6 @@ export const reference: Cases = {
 
   async "docs/library.md#code-first-schemas"({ run }) {
     await expectSecondRefused(callerOf((await run({ dedupe: newDedupe() })).schema));
-  },
-
-  async "docs/library.md#the-ledger"({ run }) {
-    const { db, orders } = await database();
-    for (const store of [memoryStore(), memoryStore()]) {
-      const { createOrder, dedupe, ...exported } = await run({ db, orders, store });
-      expect(exported.sqliteDedupeClaims).toBe(sqliteDedupeClaims);
-      expect(await serve(ORDER_SDL, { createOrder }, dedupe)(ORDER)).toEqual({ id: "1" });
-      await dedupe.close();
-    }
-  },
-
-  async "docs/library.md#on-postgresql"({ run }) {
-    const orders = pgTable("orders", { id: serial().primaryKey(), sku: text(), quantity: integer() });
-    const db = drizzle(await (await startPostgres()).createDatabase());
-    onTestFinished(() => db.$client.end());
-    const tables = generateDrizzleJson({ orders, postgresDedupeClaims });
-    for (const statement of await generateMigration(generateDrizzleJson({}), tables))
-      await db.execute(statement);
-    const { createOrder, ledger } = await run({ db, orders });
-    for (const dedupe of [newDedupe({ ledger }), newDedupe({ ledger })]) {
-      expect(await serve(ORDER_SDL, { createOrder }, dedupe)(ORDER)).toEqual({ id: "1" });
-    }
   },
 
   async "docs/library.md#stored-results"({ run }) {
