@@ -1,4 +1,3 @@
-
 import { expect, onTestFinished, vi } from "vitest";
 import { startRedis } from "../support/redis.js";
 import { type Cases, callerOf, newDedupe, serve } from "./example.js";

@@ -1,6 +1,6 @@
 // What a database's errors mean to the ledger, whichever driver or ORM has wrapped them.
 
-export type Trouble =
+export type ErrorKind =
   /** Another transaction has locked the row. */
   | "locked"
   /** A deadlock or a serialization failure. The transaction is rolled back, and may pass on a retry. */
@@ -15,7 +15,7 @@ export type Trouble =
   | "wrongDialect";
 
 /** PostgreSQL's SQLSTATEs, SQLite's names, Prisma's P-codes and one of our own as strings; MySQL's as numbers. */
-const CODES: Readonly<Partial<Record<Trouble, readonly (string | number)[]>>> = {
+const CODES: Readonly<Partial<Record<ErrorKind, readonly (string | number)[]>>> = {
   locked: ["55P03", 1205, "ROW_SWEPT"],
   conflict: ["40001", "40P01", 1213, 1020, "P2034"],
   busy: ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028"],
@@ -28,7 +28,7 @@ const CODES: Readonly<Partial<Record<Trouble, readonly (string | number)[]>>> = 
 export const ENDED_BY_CALLBACK = "dedupe.ended_by_callback";
 
 /** For errors with no code of their own, as from SQLite, or from a driver that counts the placeholders itself. */
-const MESSAGES: readonly (readonly [Trouble, RegExp])[] = [
+const MESSAGES: readonly (readonly [ErrorKind, RegExp])[] = [
   ["endedByCallback", new RegExp(ENDED_BY_CALLBACK)],
   ["missingTable", /no such table: dedupe_/],
   ["wrongDialect", /syntax error|unrecognized token|parameter values|bind message supplies/i],
@@ -56,19 +56,18 @@ function codesOf({ code, errno, originalCode }: Record<string, unknown>): unknow
   ];
 }
 
-export function troubleOf(error: unknown): Trouble | undefined {
+export function errorKind(error: unknown): ErrorKind | undefined {
   const layers = layersOf(error);
   const codes = layers.flatMap(codesOf);
   return (
-    (Object.keys(CODES) as Trouble[]).find((trouble) =>
-      CODES[trouble]?.some((code) => codes.includes(code)),
-    ) ?? MESSAGES.find(([, pattern]) => layers.some(({ message }) => pattern.test(String(message))))?.[0]
+    (Object.keys(CODES) as ErrorKind[]).find((kind) => CODES[kind]?.some((code) => codes.includes(code))) ??
+    MESSAGES.find(([, pattern]) => layers.some(({ message }) => pattern.test(String(message))))?.[0]
   );
 }
 
 /** An error of one of the ledger's own statements, with what to do about it where that is known. */
-export function explained(error: unknown): unknown {
-  switch (troubleOf(error)) {
+export function withAdvice(error: unknown): unknown {
+  switch (errorKind(error)) {
     case "aborted":
       return lostTransaction("PostgreSQL");
     case "endedByCallback":
@@ -100,8 +99,8 @@ export function explained(error: unknown): unknown {
   }
 }
 
-export function throwExplained(error: unknown): never {
-  throw explained(error);
+export function throwWithAdvice(error: unknown): never {
+  throw withAdvice(error);
 }
 
 export function lostTransaction(database: string): Error {

@@ -32,7 +32,7 @@ export const lateWrites = (rig: Rig) =>
       expect(await rig.call('replay(item: "tea")', { finish })).toBe("failed");
       await branch;
       expect(await rig.sales()).toEqual([]);
-      await rig.insert(rig.db, "outside");
+      await rig.raw(rig.db, "insert into sales values ('outside')");
       expect(await rig.sales()).toEqual(["outside"]);
       expect(await rig.call('replay(item: "tea")')).toBe("tea #2");
     });

@@ -39,7 +39,8 @@ export function stepRules(rig: Rig): void {
       await call('brief(item: "tea")');
       await until(async () => (await dedupe.inspect("Mutation.brief", { item: "tea" }))[0].state === "free");
 
-      expect(await paused.end(claimOf(paused.seen).step("charge", () => "again"))).toBe("charge 1");
+      expect(await claimOf(paused.seen).step("charge", () => "again")).toBe("charge 1");
+      expect(await paused.end(rig.sell(paused.seen, "tea"))).toBe("tea #1");
       expect(keys).toHaveLength(1);
     });
 

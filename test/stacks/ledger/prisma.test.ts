@@ -53,7 +53,8 @@ for (const stack of [PRISMA_POSTGRES, PRISMA_MYSQL, PRISMA_SQLITE]) {
       }
       const [answer, sales] = stack.dialect === "mysql" ? ["slow", ["tea"]] : ["DEDUPE_UNAVAILABLE", []];
 
-      expect(await rig.call(TEA, { finish })).toBe(answer);
+      // With no sweep, whose transaction the last write would join on SQLite.
+      expect(await rig.server({ ledger: undefined }).call(TEA, { finish })).toBe(answer);
       expect(await settings()).toEqual(before);
       await rig.insert(rig.db, "outside");
       expect(await rig.sales()).toEqual(["outside", ...sales]);

@@ -20,12 +20,15 @@ interface PrismaClient<Transaction> {
 const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
 
 /**
- * Prisma batches the queries that a transaction gets in one tick. If one of them fails, it skips the rest and
- * resolves them with undefined. So ours must not share a tick with a query that has outlived the callback.
+ * Prisma batches the queries that a transaction gets in one tick. If one fails, as a query that has outlived
+ * the callback may, it skips the rest and resolves them with undefined. Ours is then sent again, in a tick of its own.
  */
-async function queryAlone(tx: PrismaTransaction, text: string, values: readonly unknown[]): Promise<unknown> {
-  await nextTurn();
-  return tx.$queryRawUnsafe(text, ...values);
+async function query(tx: PrismaTransaction, text: string, values: readonly unknown[]): Promise<unknown> {
+  for (;;) {
+    const rows = await tx.$queryRawUnsafe(text, ...values);
+    if (rows !== undefined) return rows;
+    await nextTurn();
+  }
 }
 
 /** A ledger in the database of a Prisma client. */
@@ -41,7 +44,7 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
     {
       dialect,
       transaction: (body) => prisma.$transaction(body, dialect === "mysql" ? NO_TIMEOUT : undefined),
-      query: queryAlone,
+      query,
     },
     { survivesDisconnect: true },
   );

@@ -1,7 +1,7 @@
 import type { Call } from "../../call/call.js";
 import { inProgress, isRejection, type Rejection, unavailable } from "../../rejections.js";
 import type { Database, Transaction } from "../database.js";
-import { troubleOf } from "../errors.js";
+import { errorKind } from "../errors.js";
 import type { Program } from "../program.js";
 import { type Clear, judge, type Replay, type Resume } from "./judge.js";
 import { Rollback, transact } from "./transact.js";
@@ -86,9 +86,9 @@ export class CallTransactions {
     } catch (error) {
       if (isRejection(error) && error.code !== "DEDUPE_UNAVAILABLE") this.#refusal = error;
       // Once the user's callback has run, the resolver gets the database's own error, and may retry by itself.
-      const trouble = mayRepeat() ? troubleOf(error) : undefined;
-      if (trouble === "busy") throw unavailable("ledger");
-      if (trouble !== "locked" && trouble !== "conflict") throw error;
+      const kind = mayRepeat() ? errorKind(error) : undefined;
+      if (kind === "busy") throw unavailable("ledger");
+      if (kind !== "locked" && kind !== "conflict") throw error;
       // The database does not say which row it waited for.
       const { rule, identity } = this.#call;
       throw inProgress(rule, "ledger", identity.keys.length === 1 ? identity.keys[0]?.label : undefined);

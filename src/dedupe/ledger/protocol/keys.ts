@@ -8,7 +8,7 @@ import {
   type TimedRecord,
 } from "../../stores/store.js";
 import { type ClaimRow, type Database, LOCK_TIMEOUT_MS } from "../database.js";
-import { throwExplained } from "../errors.js";
+import { throwWithAdvice } from "../errors.js";
 import { live, recordOf, withStepValuesKeys } from "./rows.js";
 import { transact } from "./transact.js";
 
@@ -19,7 +19,7 @@ export async function readRecords(
   database: Database,
   digests: readonly string[],
 ): Promise<Records<TimedRecord>> {
-  const rows = await database.read(digests).catch(throwExplained);
+  const rows = await database.read(digests).catch(throwWithAdvice);
   return digests.map((digest) => recordOf(live(rows.get(digest))));
 }
 

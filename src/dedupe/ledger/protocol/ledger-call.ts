@@ -5,7 +5,7 @@ import { unavailable } from "../../rejections.js";
 import { isKept, type KeySet } from "../../stores/store.js";
 import type { OnceOptions } from "../../types.js";
 import type { Callback, Database } from "../database.js";
-import { troubleOf } from "../errors.js";
+import { errorKind } from "../errors.js";
 import { databaseOf } from "../ledger.js";
 import { CallTransactions } from "./call-transactions.js";
 import { assertStepsKnown, writeSuccess } from "./commit.js";
@@ -113,8 +113,8 @@ export class LedgerCall {
       return await this.#runOnce({ database, callback, forget: options?.forget, keysOf: this.#keysOf });
     } catch (error) {
       if (this.#phase === "inOnce") this.#phase = "rolledBack";
-      const trouble = troubleOf(error);
-      if (trouble === "conflict" || trouble === "locked" || trouble === "busy") this.#transientError = error;
+      const kind = errorKind(error);
+      if (kind === "conflict" || kind === "locked" || kind === "busy") this.#transientError = error;
       throw error;
     }
   }

@@ -1,6 +1,6 @@
 import type { Warn } from "../../events.js";
 import type { Database } from "../database.js";
-import { explained } from "../errors.js";
+import { withAdvice } from "../errors.js";
 
 const PAUSE_MS = 1000;
 /** Small enough that a batch holds up no call for long, and larger than a group commit, so that it keeps up. */
@@ -18,7 +18,7 @@ export function startSweeping(database: Database, warn: Warn): () => Promise<voi
       failing = false;
     } catch (error) {
       if (!failing)
-        warn("LEDGER_SWEEP_FAILED", `Expired ledger rows could not be deleted: ${String(explained(error))}`);
+        warn("LEDGER_SWEEP_FAILED", `Expired ledger rows could not be deleted: ${String(withAdvice(error))}`);
       failing = true;
     }
     if (!stopped) timer.refresh();

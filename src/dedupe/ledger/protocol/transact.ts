@@ -1,6 +1,6 @@
 import { sleep } from "../../sleep.js";
 import { type Database, LOCK_TIMEOUT_MS, type Transaction } from "../database.js";
-import { explained, troubleOf } from "../errors.js";
+import { errorKind, withAdvice } from "../errors.js";
 import type { Program } from "../program.js";
 
 const MAX_PAUSE_MS = 100;
@@ -26,9 +26,9 @@ export async function transact<T>(
       return await database.transaction(digests, body);
     } catch (error) {
       if (error instanceof Rollback) return error.value;
-      const trouble = troubleOf(error);
-      const lostRace = trouble === "locked" || trouble === "conflict";
-      if (!lostRace || !mayRepeat() || performance.now() >= giveUpAt) throw explained(error);
+      const kind = errorKind(error);
+      const lostRace = kind === "locked" || kind === "conflict";
+      if (!lostRace || !mayRepeat() || performance.now() >= giveUpAt) throw withAdvice(error);
     }
     await sleep(Math.random() * pauseMs);
   }

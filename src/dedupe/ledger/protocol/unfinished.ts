@@ -4,7 +4,7 @@ import { checkOptions, integer } from "../../options.js";
 import type { Settings } from "../../settings.js";
 import type { Dedupe, UnfinishedAttempt } from "../../types.js";
 import type { Database } from "../database.js";
-import { throwExplained } from "../errors.js";
+import { throwWithAdvice } from "../errors.js";
 import { databaseOf } from "../ledger.js";
 import { Attempt } from "./attempt.js";
 import { graceMsOf } from "./rows.js";
@@ -28,7 +28,7 @@ export async function listUnfinished(
   const { olderThanMs = 0, limit = 100 } = options;
   const rows = await registeredDatabase(settings, "unfinished")
     .attempts(olderThanMs, limit)
-    .catch(throwExplained);
+    .catch(throwWithAdvice);
   return rows.map((row) => {
     const { field, tenant, caller, steps } = Attempt.from(row).state;
     return {
