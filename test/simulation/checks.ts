@@ -6,6 +6,8 @@ import type { World } from "./model/world.js";
 
 /** The database's clock counts whole milliseconds. */
 const ROUNDING_MS = 2;
+/** How long after a grant its lease may go to the next waiter. */
+const HANDED_ON_MS = 50;
 
 interface Options {
   /** The field has steps, so one call may commit the attempt that another has opened. */
@@ -20,12 +22,13 @@ function mayBeForgotten({ forgettings }: World, { name }: Key, from: number, to:
 
 /** Whether faults may have cost the holder its keys by the time that the other call entered the resolver. */
 function mayHaveLostKeys({ faults, store }: World, holder: Call, other: Call): boolean {
-  const from = Math.min(holder.startedAt, other.startedAt);
+  // A lease that was handed on may be older than its call.
+  const from = Math.min(holder.startedAt, other.startedAt) - HANDED_ON_MS;
   if (faults.wipes.some((at) => at >= from && at <= other.enteredAt)) return true;
   if (holder.proceeded || other.proceeded) return true;
   if (Math.min(holder.leftAt, other.enteredAt) - holder.enteredAt >= MAX_RUN_MS) return true;
-  // A lease that was handed on may be a tenth old, and one that is renewed in time outlasts short faults.
-  if (other.enteredAt < holder.startedAt + 0.9 * LEASE_MS) return false;
+  if (other.enteredAt < holder.startedAt - HANDED_ON_MS + LEASE_MS) return false;
+  // Renewals let a lease outlast short faults.
   const to = holder.keepFailed ? other.enteredAt : Math.min(holder.answeredAt, other.enteredAt);
   return holder.server.troubledMs(store.actor, holder.startedAt, to) > LEASE_MS / 2;
 }
@@ -94,8 +97,6 @@ function wasForgotten(
   writer: Call,
   call: Call,
 ): boolean {
-  // With no ledger, a keep that is late or retried can bring a forgotten key back.
-  if (!app.hasLedger && writer.keepFailed) return false;
   const keptAt = app.hasLedger ? writer.wroteAt : writer.answeredAt;
   // If a cancellation could not tell the store and the database cannot answer, the store's word stands.
   const readsRows = call.server.troubledMs(tables.actor, call.startedAt, call.answeredAt) === 0;
@@ -118,6 +119,8 @@ function wasForgotten(
 
 /** Whether the write may be why the call was refused or replayed. */
 function standsInTheWay(world: World, writer: Call, call: Call, keys = sharedKeys(writer, call)): boolean {
+  // With no ledger, a keep that is late or retried can bring back a key that was forgotten or has expired.
+  if (!world.app.hasLedger && writer.keepFailed && keys.length > 0) return true;
   const keptBy = Math.max(writer.wroteAt, writer.answeredAt) + MAX_DELAY_MS + LEASE_MS;
   return (
     writer.wroteAt <= call.answeredAt &&

@@ -21,7 +21,9 @@ function checkJoinedKeys(world: World, tries: readonly Call[]): void {
         request.text === call.request.text,
     );
     const readsRows = call.server.troubledMs(world.tables.actor, call.startedAt, call.answeredAt) === 0;
-    if (call.answer?.code === "DUPLICATE" && joined && readsRows)
+    // If the store has lost the key, a later payment by another card may refuse the call before the ledger is asked.
+    const isOnlyRequest = world.calls.every(({ row, request }) => !row || request.text === call.request.text);
+    if (call.answer?.code === "DUPLICATE" && joined && readsRows && isOnlyRequest)
       world.fail("a key that joined an attempt replays", `${call} got DUPLICATE.`);
   }
 }
