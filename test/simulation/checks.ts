@@ -26,7 +26,7 @@ function mayHaveLostKeys({ faults, store }: World, holder: Call, other: Call): b
   const from = Math.min(holder.startedAt, other.startedAt) - HANDED_ON_MS;
   if (faults.wipes.some((at) => at >= from && at <= other.enteredAt)) return true;
   if (holder.proceeded || other.proceeded) return true;
-  if (Math.min(holder.leftAt, other.enteredAt) - holder.enteredAt >= MAX_RUN_MS) return true;
+  if (Math.min(holder.answeredAt, other.enteredAt) - holder.enteredAt >= MAX_RUN_MS) return true;
   if (other.enteredAt < holder.startedAt - HANDED_ON_MS + LEASE_MS) return false;
   // Renewals let a lease outlast short faults.
   const to = holder.keepFailed ? other.enteredAt : Math.min(holder.answeredAt, other.enteredAt);
