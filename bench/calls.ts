@@ -1,51 +1,54 @@
 // The library against its peers, with no HTTP and no database.
 import { strictEqual } from "node:assert";
 import { startRedis } from "../test/support/redis.js";
-import type { Contender, Question } from "./processes/calls.js";
-import { countCommands } from "./redis-stats.js";
-import { type Comparison, interleave, type Plan, rateOf, type Work } from "./rounds.js";
-import { startWorker, type Worker } from "./workers.js";
+import { forEachName, isOurs, startContender } from "./contenders.js";
+import type { Contender } from "./processes/calls.js";
+import { countChanges } from "./redis-stats.js";
+import { type Comparison, interleave, type Plan, rateOf } from "./rounds.js";
 
-type Caller = Worker<Question, Work>;
-
-async function startAll<Name extends Contender>(
-  names: readonly Name[],
-  url: string,
-): Promise<Record<Name, Caller>> {
-  const workers = {} as Record<Name, Caller>;
-  for (const name of names) workers[name] = await startWorker("calls", [name, url]);
-  return workers;
-}
-
-export async function locks(plan: Plan): Promise<Comparison[]> {
+export async function freshKeys(
+  plan: Plan,
+  callers: number,
+  { nodeRedis = false } = {},
+): Promise<Comparison[]> {
   const redis = await startRedis();
   const peers = ["redlock", "redis-semaphore"] as const;
-  const names = ["dedupe", ...peers] as const;
-  const workers = await startAll(names, redis.url);
-  const comparisons: Comparison[] = [];
-  for (const callers of [1, 64, 256]) {
-    const rates = await interleave(plan, names, async (name) => {
-      const work = await workers[name].ask({ callers, forMs: plan.roundMs });
-      // We write each key twice, as a lease and as a kept record. The peers write it once and delete it.
-      const [writes, left] = name === "dedupe" ? [4, 2] : [2, 0];
-      strictEqual((await countCommands(redis)).get("set"), writes * work.done, `${name}'s writes`);
-      strictEqual(await redis.call("DBSIZE"), left * work.done, `${name}'s records`);
-      await redis.flush();
-      return rateOf(work);
-    });
-    const work = `Two fresh keys, ${callers} ${callers === 1 ? "caller" : "callers"}`;
-    for (const peer of peers)
-      comparisons.push({ work, peer, unit: "/s", ours: rates.dedupe, theirs: rates[peer] });
-  }
-  return comparisons;
+  const names: Contender[] = ["dedupe", ...peers, ...(nodeRedis ? (["dedupe on node-redis"] as const) : [])];
+  const workers = await forEachName(names, (name) => startContender(plan, "calls", name, [redis.url]));
+  const rates = await interleave(plan, names, async (name) => {
+    const before = await countChanges(redis);
+    const work = await workers[name].ask({ callers, forMs: plan.roundMs });
+    // We write each key twice, as a lease and as a kept record. The peers write it once and delete it.
+    strictEqual((await countChanges(redis)) - before, 4 * work.done, `${name}'s writes`);
+    strictEqual(await redis.call("DBSIZE"), isOurs(name) ? 2 * work.done : 0, `${name}'s records`);
+    await redis.flush();
+    return rateOf(work);
+  });
+  const work = `Two fresh keys, ${callers} ${callers === 1 ? "caller" : "callers"}`;
+  const rows = peers.map(
+    (peer): Comparison => ({ work, peer, unit: "/s", ours: rates.dedupe, theirs: rates[peer] }),
+  );
+  return nodeRedis ? [...rows, onNodeRedis(rows[0] as Comparison, rates["dedupe on node-redis"])] : rows;
 }
 
 export async function replay(plan: Plan): Promise<Comparison[]> {
   const redis = await startRedis();
-  const [ours, peer] = ["dedupe replay", "@node-idempotency/core"] as const;
-  const workers = await startAll([ours, peer], redis.url);
-  const rates = await interleave(plan, [ours, peer], async (name) =>
+  const names = ["dedupe replay", "dedupe replay on node-redis", "@node-idempotency/core"] as const;
+  const [ours, oursOnNodeRedis, peer] = names;
+  const workers = await forEachName(names, (name) => startContender(plan, "calls", name, [redis.url]));
+  const rates = await interleave(plan, names, async (name) =>
     rateOf(await workers[name].ask({ callers: 64, forMs: plan.roundMs })),
   );
-  return [{ work: "A replay, 64 callers", peer, unit: "/s", ours: rates[ours], theirs: rates[peer] }];
+  const row: Comparison = {
+    work: "A replay, 64 callers",
+    peer,
+    unit: "/s",
+    ours: rates[ours],
+    theirs: rates[peer],
+  };
+  return [row, onNodeRedis(row, rates[oursOnNodeRedis])];
+}
+
+function onNodeRedis(onIoredis: Comparison, ours: number[]): Comparison {
+  return { ...onIoredis, work: `${onIoredis.work}, on node-redis`, ours };
 }

@@ -1,9 +1,9 @@
 import { type Comparison, median, pairedRatios } from "./rounds.js";
 import { times } from "./table.js";
 
-const WIDTH = 760;
-const LEFT = 250;
-const BARS_WIDTH = 440;
+const WIDTH = 840;
+const LEFT = 370;
+const BARS_WIDTH = 400;
 const TOP = 52;
 const ROW = 42;
 

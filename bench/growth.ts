@@ -2,12 +2,13 @@
 import { strictEqual } from "node:assert";
 import Sqlite from "better-sqlite3";
 import { query } from "../test/support/postgres.js";
+import type { RedisServer } from "../test/support/redis.js";
 import { ITEMS_PER_ORDER, placeOrders } from "./load.js";
 import { interleave, keepCalling, median, type Plan, pairedRatios, rateOf } from "./rounds.js";
 import { assertStored, type Dialect, type Shop, shopsOn } from "./shop.js";
 
-const SIZES = { usual: 100_000, large: 1_000_000 };
-const NAMES = ["usual", "large"] as const;
+export const SIZES = { usual: 100_000, large: 1_000_000 };
+export const NAMES = ["usual", "large"] as const;
 const DAY_MS = 86_400_000;
 
 const PAGE = `query ($after: String) {
@@ -17,12 +18,23 @@ const FILL_REDIS = `for n = 1, ARGV[1] do
   redis.call('SET', 'dedupe:v1:' .. redis.sha1hex(n), string.rep('k', 170), 'PX', ${DAY_MS})
 end`;
 
+export async function fillRedis(redis: RedisServer, size: number): Promise<void> {
+  await redis.call("EVAL", FILL_REDIS, 0, size);
+}
+
+/** SQL for a digest of the column, in the library's form. */
+export const postgresDigest = (column: string): string =>
+  `rtrim(translate(encode(sha256(${column}::text::bytea), 'base64'), '+/', '-_'), '=')`;
+
+/** How much of the usual rate is left at the large size. */
+export function shareKept({ usual, large }: Record<keyof typeof SIZES, number[]>): string {
+  return `${Math.round(100 * median(pairedRatios({ unit: "/s", ours: large, theirs: usual })))}%`;
+}
+
 /** Digests are random, so that new claims land all over the index. */
 function fillSql(dialect: Dialect, size: number): string {
   const [now, random] =
-    dialect === "SQLite"
-      ? [Date.now(), "randomblob(32)"]
-      : ["now()", "rtrim(translate(encode(sha256(id::text::bytea), 'base64'), '+/', '-_'), '=')"];
+    dialect === "SQLite" ? [Date.now(), "randomblob(32)"] : ["now()", postgresDigest("id")];
   const digest = dialect === "SQLite" ? `base64url(${random})` : random;
   const expiresAt = Date.now() + DAY_MS;
   return `with recursive numbers (n) as (select 1 union all select n + 1 from numbers where n < ${size})
@@ -42,7 +54,7 @@ async function fill({ databaseUrl, redis }: Shop, dialect: Dialect, size: number
   } else {
     for (const sql of [fillSql(dialect, size), "vacuum analyze", "checkpoint"]) await query(databaseUrl, sql);
   }
-  await redis.call("EVAL", FILL_REDIS, 0, size);
+  await fillRedis(redis, size);
 }
 
 /** The mean time of a page from nine tenths of the way through the table. */
@@ -57,7 +69,7 @@ async function pageMs({ server }: Shop, size: number): Promise<number> {
 
 export async function growth(plan: Plan, dialect: Dialect): Promise<void> {
   const newShop = await shopsOn(dialect);
-  const shops = { usual: await newShop(), large: await newShop() };
+  const shops = { usual: await newShop(), large: await newShop(plan.profiler) };
   const stored = { ...SIZES };
   for (const name of NAMES) await fill(shops[name], dialect, SIZES[name]);
 
@@ -73,6 +85,5 @@ export async function growth(plan: Plan, dialect: Dialect): Promise<void> {
       `${dialect} from ${SIZES[name]} orders: createOrder ${Math.round(median(rates[name]))}/s, a page ${median(pages[name]).toFixed(1)} ms`,
     );
   }
-  const kept = median(pairedRatios({ unit: "/s", ours: rates.large, theirs: rates.usual }));
-  console.log(`${dialect} keeps ${Math.round(kept * 100)}% of its rate`);
+  console.log(`${dialect} keeps ${shareKept(rates)} of its rate`);
 }

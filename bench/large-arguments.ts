@@ -1,7 +1,7 @@
 // What large arguments cost their own call, and the calls beside it.
 import { memoryStore } from "graphql-dedupe";
 import { itemsOf, placeOrders } from "./load.js";
-import { guarded } from "./processes/guarded.js";
+import { dedupeWith, guarded } from "./processes/guarded.js";
 import { interleave, keepCalling, median, type Plan } from "./rounds.js";
 import { shopsOn } from "./shop.js";
 
@@ -10,7 +10,7 @@ const LENGTHS = ["100", "1000", "10000"] as const;
 export async function largeArguments(plan: Plan): Promise<void> {
   const write = guarded(
     "type Mutation { write(items: Any): Any @dedupe(ttlMs: 0) }",
-    memoryStore(),
+    dedupeWith({ store: memoryStore() }),
     () => true,
   );
   const times = await interleave(plan, LENGTHS, async (length) => {
@@ -21,7 +21,7 @@ export async function largeArguments(plan: Plan): Promise<void> {
   for (const length of LENGTHS)
     console.log(`A call with ${length} items: ${median(times[length]).toFixed(2)} ms`);
 
-  const shop = await (await shopsOn("SQLite"))();
+  const shop = await (await shopsOn("SQLite"))(plan.profiler);
   const forMs = plan.rounds * plan.roundMs;
   const [small, large] = await Promise.all([
     placeOrders(shop.server.port, forMs),

@@ -1,59 +1,85 @@
 // npm run bench. The method is in docs/performance.md.
 import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
-import { Argument, Command, InvalidArgumentError } from "commander";
+import { resolve } from "node:path";
+import { Argument, Command } from "commander";
+import { atLeast } from "../test/support/flags.js";
 import { killChildren } from "../test/support/processes.js";
 import { install } from "../test/support/programs.js";
-import { locks, replay } from "./calls.js";
+import { freshKeys, replay } from "./calls.js";
 import { chartOf } from "./chart.js";
 import { growth } from "./growth.js";
 import { largeArguments } from "./large-arguments.js";
-import { orders } from "./orders.js";
+import { distantOrders, orders } from "./orders.js";
+import { overhead } from "./overhead.js";
+import { chargeThenWrite, ledgerWrite, prismaWrite } from "./payments.js";
+import { Profiler } from "./profile.js";
 import type { Comparison, Plan } from "./rounds.js";
 import { soak } from "./soak.js";
+import { stepsGrowth } from "./steps-growth.js";
 import { tableOf } from "./table.js";
 import { waiters } from "./waiters.js";
 
-const AGAINST_PEERS = {
-  locks,
+/** A row returns its comparisons, or prints figures of its own. */
+type Rows = Record<string, (plan: Plan) => Promise<unknown>>;
+
+const BY_DEFAULT: Rows = {
+  "keys-1": (plan) => freshKeys(plan, 1),
+  "keys-64": (plan) => freshKeys(plan, 64, { nodeRedis: true }),
+  "keys-256": (plan) => freshKeys(plan, 256),
   replay,
   waiters,
-  sqlite: (plan: Plan) => orders(plan, "SQLite"),
-  postgres: (plan: Plan) => orders(plan, "PostgreSQL"),
+  sqlite: (plan) => orders(plan, "SQLite"),
+  postgres: (plan) => orders(plan, "PostgreSQL"),
+  "postgres-1ms": distantOrders,
+  ledger: ledgerWrite,
+  steps: chargeThenWrite,
+  prisma: prismaWrite,
+  overhead,
 };
 
-const PARTS: Record<string, (plan: Plan) => Promise<unknown>> = {
-  ...AGAINST_PEERS,
+const ROWS: Rows = {
+  ...BY_DEFAULT,
   "sqlite-growth": (plan) => growth(plan, "SQLite"),
   "postgres-growth": (plan) => growth(plan, "PostgreSQL"),
+  "steps-growth": stepsGrowth,
   "large-arguments": largeArguments,
   soak,
 };
 
-function positive(text: string): number {
-  if (/^\s*[1-9]\d*\s*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Give a whole number, 1 or more.");
-}
-
 const command = new Command("npm run bench --")
   .description("Measures the built package against its peers, and checks that the work was done.")
-  .addArgument(new Argument("[part...]").choices(Object.keys(PARTS)).default(Object.keys(AGAINST_PEERS)))
-  .option("--rounds <count>", "after one to warm up", positive, 9)
-  .option("--round-ms <ms>", "each contender's time in a round", positive, 2000)
+  .addArgument(new Argument("[row...]").choices(Object.keys(ROWS)).default(Object.keys(BY_DEFAULT)))
+  .option("--rounds <count>", "after one to warm up", atLeast(1), 9)
+  .option("--round-ms <ms>", "each contender's time in a round", atLeast(1), 1500)
   .option("--chart <file>", "draw the comparisons into this SVG file")
+  .option(
+    "--profile",
+    "save our contender's CPU profile as <row>.cpuprofile, and print its top; this slows it",
+  )
   .parse();
-const options = command.opts<Plan & { chart?: string }>();
+const { chart, profile, ...timing } = command.opts<
+  Omit<Plan, "profiler"> & { chart?: string; profile?: true }
+>();
 
 install("redis");
 install("postgres");
 console.log(`Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model}`);
 
 const comparisons: Comparison[] = [];
-for (const part of command.processedArgs[0] as string[]) {
-  console.log(`\n# ${part}`);
-  const found = await PARTS[part]?.(options);
+for (const row of command.processedArgs[0] as string[]) {
+  console.log(`\n# ${row}`);
+  const profiler = new Profiler(profile && resolve(`${row}.cpuprofile`));
+  try {
+    const found = await ROWS[row]?.({ ...timing, profiler });
+    await profiler.save();
+    if (Array.isArray(found)) comparisons.push(...found);
+  } catch (error) {
+    // The other rows' figures took minutes, and still stand.
+    console.error(`The row ${row} failed, and is left out:`, error);
+    process.exitCode = 1;
+  }
   await killChildren();
-  if (Array.isArray(found)) comparisons.push(...found);
 }
 if (comparisons.length > 0) console.log(`\n${tableOf(comparisons)}`);
-if (options.chart) writeFileSync(options.chart, chartOf(comparisons));
+if (chart) writeFileSync(chart, chartOf(comparisons));

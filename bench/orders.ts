@@ -2,36 +2,80 @@
 import { ok } from "node:assert";
 import { reservePort } from "../test/support/ports.js";
 import { placeOrders } from "./load.js";
-import { type Comparison, interleave, type Plan, rateOf } from "./rounds.js";
-import { assertStored, type Dialect, shopsOn } from "./shop.js";
+import { type Network, startNetwork } from "./network.js";
+import { type Comparison, interleave, type Plan, rateOf, type Work } from "./rounds.js";
+import { assertStored, type Dialect, type Shop, shopsOn } from "./shop.js";
 import { startWorker } from "./workers.js";
 
-const NAMES = ["dedupe", "by hand", "empty"] as const;
+const BY_HAND = "Apollo + redlock + Drizzle";
+const EMPTY = "Apollo, empty resolver";
+
+type Name = "dedupe" | typeof BY_HAND | typeof EMPTY;
+
+interface Servers {
+  readonly ours: Shop;
+  /** One contender's turn. */
+  place(name: Name, connections: number): Promise<Work>;
+  assertAllStored(): Promise<void>;
+}
+
+async function startServers(plan: Plan, dialect: Dialect, network?: Network): Promise<Servers> {
+  const newShop = await shopsOn(dialect, network);
+  const [ours, theirs] = [await newShop(plan.profiler), await newShop()];
+  await theirs.server.stop();
+  const ports = { dedupe: ours.server.port, [BY_HAND]: await reservePort(), [EMPTY]: await reservePort() };
+  await startWorker("servers", ["by hand", `${ports[BY_HAND]}`, ...theirs.serverUrls]);
+  await startWorker("servers", ["empty", `${ports[EMPTY]}`]);
+  const placed = { dedupe: 0, [BY_HAND]: 0, [EMPTY]: 0 };
+  return {
+    ours,
+    async place(name, connections) {
+      const work = await placeOrders(ports[name], plan.roundMs, { connections });
+      placed[name] += work.done;
+      if (name === "dedupe") {
+        ok((await ours.redis.call<number>("DBSIZE")) >= work.done, "Orders have no record in Redis.");
+        ok((await ours.count("dedupe_claims")) >= work.done, "Orders have no row in the ledger.");
+      }
+      return work;
+    },
+    async assertAllStored() {
+      await assertStored(ours, placed.dedupe);
+      await assertStored(theirs, placed[BY_HAND]);
+    },
+  };
+}
 
 export async function orders(plan: Plan, dialect: Dialect): Promise<Comparison[]> {
-  const newShop = await shopsOn(dialect);
-  const [ours, theirs] = [await newShop(), await newShop()];
-  await theirs.server.stop();
-  const ports = { dedupe: ours.server.port, "by hand": await reservePort(), empty: await reservePort() };
-  for (const name of ["by hand", "empty"] as const)
-    await startWorker("servers", [name, `${ports[name]}`, theirs.redis.url, theirs.databaseUrl]);
+  const servers = await startServers(plan, dialect);
+  const peers = [BY_HAND, EMPTY] as const;
+  const rates = await interleave(plan, ["dedupe", ...peers], async (name) =>
+    rateOf(await servers.place(name, 64)),
+  );
+  await servers.assertAllStored();
+  const work = `createOrder on ${dialect}`;
+  return peers.map((peer) => ({ work, peer, unit: "/s", ours: rates.dedupe, theirs: rates[peer] }));
+}
 
-  const placed = { dedupe: 0, "by hand": 0, empty: 0 };
-  const rates = await interleave(plan, NAMES, async (name) => {
-    const work = await placeOrders(ports[name], plan.roundMs);
-    placed[name] += work.done;
-    if (name === "dedupe") {
-      ok((await ours.redis.call<number>("DBSIZE")) >= work.done, "Orders have no record in Redis.");
-      ok((await ours.count("dedupe_claims")) >= work.done, "Orders have no row in the ledger.");
-    }
-    return rateOf(work);
+/** With one client and distant servers, an order's time is mostly its round trips. */
+export async function distantOrders(plan: Plan): Promise<Comparison[]> {
+  const network = await startNetwork();
+  const servers = await startServers(plan, "PostgreSQL", network);
+  // One client is too slow to warm up a server within one round.
+  const names = ["dedupe", BY_HAND] as const;
+  for (const name of names) await servers.place(name, 16);
+  await network.add(1, servers.ours.redis.url, servers.ours.databaseUrl);
+
+  const lastTurn = new Map<Name, string>();
+  const rates = await interleave(plan, names, async (name) => {
+    const turn = await network.tripsDuring(() => servers.place(name, 1));
+    lastTurn.set(
+      name,
+      `${turn.redis.toFixed(1)} round trips to Redis and ${turn.postgres.toFixed(1)} to PostgreSQL`,
+    );
+    return rateOf(turn);
   });
-  await assertStored(ours, placed.dedupe);
-  await assertStored(theirs, placed["by hand"]);
-
-  const common = { work: `createOrder on ${dialect}`, unit: "/s", ours: rates.dedupe } as const;
-  return [
-    { ...common, peer: "Apollo + redlock + Drizzle", theirs: rates["by hand"] },
-    { ...common, peer: "Apollo, empty resolver", theirs: rates.empty },
-  ];
+  await servers.assertAllStored();
+  for (const [name, trips] of lastTurn) console.log(`${name}: an order takes ${trips}`);
+  const work = "createOrder on PostgreSQL, 1 client, 1 ms away";
+  return [{ work, peer: BY_HAND, unit: "/s", ours: rates.dedupe, theirs: rates[BY_HAND] }];
 }

@@ -11,3 +11,8 @@ export async function countCommands(redis: RedisServer): Promise<Map<string, num
   const counts = lines.map(([, name = "", calls]): [string, number] => [name, Number(calls)]);
   return new Map(counts.filter(([name]) => !OWN_COMMANDS.test(name)));
 }
+
+/** How often a key has been written or deleted, by whichever command. This Redis never saves. */
+export async function countChanges(redis: RedisServer): Promise<number> {
+  return Number(/^rdb_changes_since_last_save:(\d+)/m.exec(await redis.call("INFO", "persistence"))?.[1]);
+}

@@ -1,8 +1,10 @@
 // Contenders take turns, so that a slow stretch of the machine falls on all of them.
+import type { Profiler } from "./profile.js";
 
 export interface Plan {
   readonly rounds: number;
   readonly roundMs: number;
+  readonly profiler: Profiler;
 }
 
 /** A value for each round, by contender. */

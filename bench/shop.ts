@@ -1,11 +1,14 @@
 // Our built server, on a Redis and a database of its own, with one user to place the orders.
 import { strictEqual } from "node:assert";
-import { newSqlitePath, readRows } from "../test/support/database.js";
+import { newSqlitePath } from "../test/support/database.js";
 import { type Postgres, startPostgres } from "../test/support/postgres.js";
 import { type RedisServer, startRedis } from "../test/support/redis.js";
 import { type Server, startServer } from "../test/support/server.js";
 import { newCustomer } from "../test/support/shop.js";
+import { countRows } from "./count-rows.js";
 import { ITEMS_PER_ORDER } from "./load.js";
+import type { Network } from "./network.js";
+import { Profiler } from "./profile.js";
 
 export type Dialect = "SQLite" | "PostgreSQL";
 
@@ -13,6 +16,8 @@ export interface Shop {
   readonly server: Server;
   readonly redis: RedisServer;
   readonly databaseUrl: string;
+  /** Where the server reaches the two: through the network, if there is one. */
+  readonly serverUrls: readonly [redis: string, database: string];
   /** The number of rows in a table, which may be followed by a `where`. */
   count(rows: string): Promise<number>;
   /** The sum of a metric's series. */
@@ -20,19 +25,25 @@ export interface Shop {
 }
 
 /** Starts a database server if the dialect needs one, and returns a maker of shops on it. */
-export async function shopsOn(dialect: Dialect): Promise<() => Promise<Shop>> {
+export async function shopsOn(
+  dialect: Dialect,
+  network?: Network,
+): Promise<(profiler?: Profiler) => Promise<Shop>> {
   const postgres: Postgres | undefined = dialect === "PostgreSQL" ? await startPostgres() : undefined;
-  return async () => {
+  const route = async (url: string): Promise<string> => network?.reroute(url) ?? url;
+  return async (profiler = new Profiler(undefined)) => {
     const redis = await startRedis();
     const databaseUrl = (await postgres?.createDatabase()) ?? newSqlitePath();
-    const server = await startServer({ ...redis.env, DATABASE_URL: databaseUrl, NODE_ENV: "production" });
+    const serverUrls = [await route(redis.url), await route(databaseUrl)] as const;
+    const settings = { REDIS_URL: serverUrls[0], DATABASE_URL: serverUrls[1], NODE_ENV: "production" };
+    const server = await profiler.launch((env) => startServer({ ...settings, ...env }));
     await newCustomer(server.url);
     return {
       server,
       redis,
       databaseUrl,
-      count: async (rows) =>
-        Number((await readRows<{ n: number }>(databaseUrl, `select count(*) as n from ${rows}`))[0]?.n),
+      serverUrls,
+      count: (rows) => countRows(databaseUrl, rows),
       async metric(name) {
         const text = await (await fetch(`${server.origin}/metrics`)).text();
         const series = [...text.matchAll(new RegExp(`^${name}(?:{.*})? (.+)`, "gm"))];

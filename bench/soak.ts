@@ -1,14 +1,14 @@
 // Five minutes of full load. Ledger rows expire after 30 s, and are due for the sweep two minutes later.
 import { setTimeout as sleep } from "node:timers/promises";
 import { placeOrders } from "./load.js";
-import { rateOf } from "./rounds.js";
+import { type Plan, rateOf } from "./rounds.js";
 import { assertStored, shopsOn } from "./shop.js";
 
 const SAMPLES = 10;
 const SAMPLE_MS = 30_000;
 
-export async function soak(): Promise<void> {
-  const shop = await (await shopsOn("SQLite"))();
+export async function soak({ profiler }: Plan): Promise<void> {
+  const shop = await (await shopsOn("SQLite"))(profiler);
   const load = placeOrders(shop.server.port, SAMPLES * SAMPLE_MS);
   const startedAt = performance.now();
   for (let sample = 1; sample <= SAMPLES; sample++) {

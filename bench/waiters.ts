@@ -1,10 +1,11 @@
 // How soon a crowd on one key is served, and what that costs Redis.
 import { ok, strictEqual } from "node:assert";
 import { startRedis } from "../test/support/redis.js";
+import { startContender } from "./contenders.js";
 import type { Contender, Drained, Span } from "./processes/waiters.js";
 import { countCommands } from "./redis-stats.js";
 import { type Comparison, interleave, median, type Plan } from "./rounds.js";
-import { startWorker, type Worker } from "./workers.js";
+import type { Worker } from "./workers.js";
 
 const PROCESSES = 4;
 const WAITERS = 200;
@@ -30,7 +31,7 @@ export async function waiters(plan: Plan): Promise<Comparison[]> {
   for (const name of NAMES) {
     crowds[name] = { workers: [], rounds: [] };
     while (crowds[name].workers.length < PROCESSES)
-      crowds[name].workers.push(await startWorker("waiters", [name, redis.url]));
+      crowds[name].workers.push(await startContender(plan, "waiters", name, [redis.url]));
   }
 
   const times = await interleave(plan, NAMES, async (name) => {

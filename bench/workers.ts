@@ -1,19 +1,44 @@
-// Runs the files of processes/ on plain Node, each contender in a process of its own.
+// Runs each contender on plain Node, in a process of its own.
+import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
-import { buildSync } from "esbuild";
-import { startProcess } from "../test/support/processes.js";
+import { build, type Plugin } from "esbuild";
+import { type Child, startProcess } from "../test/support/processes.js";
 
 export interface Worker<Question, Answer> {
+  readonly child: Child;
   ask(question: Question): Promise<Answer>;
 }
 
-const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+const fromRoot = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-/** Compiled ahead, since tsx wraps every function that it loads and would slow the peers' code. */
-function compile(file: string): string {
-  const outfile = here(`../.tools/bench/${file}.js`);
-  const entryPoints = [here(`processes/${file}.ts`)];
-  buildSync({ entryPoints, outfile, bundle: true, packages: "external", platform: "node", format: "esm" });
+/** The package can import itself by name only from its own folders, and test/stacks is another package. */
+const thisBuild: Plugin = {
+  name: "this-build",
+  setup: (esbuild) =>
+    esbuild.onResolve({ filter: /^graphql-dedupe/ }, ({ path }) => ({
+      path: import.meta.resolve(path),
+      external: true,
+    })),
+};
+
+/**
+ * Compiled ahead, since tsx wraps every function that it loads and would slow the peers' code. `file` is in
+ * bench/processes, or with the prefix "stacks/" in test/stacks/bench, and the output sees the same packages.
+ */
+export async function compile(file: string): Promise<string> {
+  const [from, to] = file.startsWith("stacks/")
+    ? ["test/stacks/bench", "test/stacks/generated/bench"]
+    : ["bench/processes", ".tools/bench"];
+  const outfile = fromRoot(`${to}/${basename(file)}.js`);
+  await build({
+    entryPoints: [fromRoot(`${from}/${basename(file)}.ts`)],
+    outfile,
+    bundle: true,
+    packages: "external",
+    platform: "node",
+    format: "esm",
+    plugins: [thisBuild],
+  });
   return outfile;
 }
 
@@ -21,10 +46,11 @@ function compile(file: string): string {
 export async function startWorker<Question extends object, Answer>(
   file: string,
   args: string[],
+  env: Record<string, string> = {},
 ): Promise<Worker<Question, Answer>> {
-  const child = startProcess(process.execPath, [compile(file), ...args], {
+  const child = startProcess(process.execPath, [await compile(file), ...args], {
     stdio: ["ignore", "pipe", "pipe", "ipc"],
-    env: { NODE_ENV: "production" },
+    env: { NODE_ENV: "production", ...env },
   });
   let settle: { resolve(answer: Answer): void; reject(error: Error): void };
   const next = (): Promise<Answer> =>
@@ -35,6 +61,7 @@ export async function startWorker<Question extends object, Answer>(
   void child.exited.then(() => settle.reject(new Error(`${file} ${args[0]} ended:\n${child.output()}`)));
   await next();
   return {
+    child,
     ask(question) {
       child.channel.send(question);
       return next();

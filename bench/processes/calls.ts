@@ -4,20 +4,15 @@ import { Idempotency } from "@node-idempotency/core";
 import { RedisStorageAdapter } from "@node-idempotency/storage-adapter-redis";
 import { redisStore } from "graphql-dedupe/redis";
 import { Redis } from "ioredis";
+import { createClient } from "redis";
 import { Mutex } from "redis-semaphore";
 import Redlock from "redlock";
-import { keepCalling } from "../rounds.js";
-import { answer } from "./answer.js";
-import { guarded } from "./guarded.js";
+import { dedupeWith, guarded } from "./guarded.js";
+import { type Call, takeTurns } from "./loop.js";
 
 export type Contender = keyof typeof CONTENDERS;
 
-export interface Question {
-  readonly callers: number;
-  readonly forMs: number;
-}
-
-type Call = (n: number) => Promise<unknown>;
+type Client = Parameters<typeof redisStore>[0];
 
 const LEASE_MS = 5000;
 const STORED_ORDERS = 1000;
@@ -58,17 +53,30 @@ async function replaying(place: (id: number) => Promise<unknown>): Promise<Call>
   };
 }
 
+function freshKeys(client: Client): Call {
+  const write = guarded(
+    `type Mutation {
+      write(name: String!, age: Int!, sex: String!): Any @dedupe(keys: ["name,age", "age,sex"], ttlMs: 600000)
+    }`,
+    dedupeWith({ store: redisStore(client) }),
+    (user) => user,
+  );
+  return (n) => write(userOf(n));
+}
+
+/** Both of our contenders use one Redis, so each has keys of its own. */
+function replays(client: Client, prefix: string): Promise<Call> {
+  const write = guarded(
+    'type Mutation { write(input: Any, key: String): Any @dedupe(onDuplicate: REPLAY, idempotencyKey: "key") }',
+    dedupeWith({ store: redisStore(client) }),
+    newOrder,
+  );
+  return replaying((id) => write({ input: inputOf(id), key: `${prefix} ${id}` }));
+}
+
 const CONTENDERS = {
-  dedupe(): Call {
-    const write = guarded(
-      `type Mutation {
-        write(name: String!, age: Int!, sex: String!): Any @dedupe(keys: ["name,age", "age,sex"], ttlMs: 600000)
-      }`,
-      redisStore(new Redis(url)),
-      (user) => user,
-    );
-    return (n) => write(userOf(n));
-  },
+  dedupe: () => freshKeys(new Redis(url)),
+  "dedupe on node-redis": async () => freshKeys(await createClient({ url }).connect()),
 
   redlock(): Call {
     const redlock = new Redlock([new Redis(url)], { retryCount: 0 });
@@ -85,14 +93,8 @@ const CONTENDERS = {
     };
   },
 
-  "dedupe replay"(): Promise<Call> {
-    const write = guarded(
-      'type Mutation { write(input: Any, key: String): Any @dedupe(onDuplicate: REPLAY, idempotencyKey: "key") }',
-      redisStore(new Redis(url)),
-      newOrder,
-    );
-    return replaying((id) => write({ input: inputOf(id), key: `key ${id}` }));
-  },
+  "dedupe replay": () => replays(new Redis(url), "key"),
+  "dedupe replay on node-redis": async () => replays(await createClient({ url }).connect(), "KEY"),
 
   async "@node-idempotency/core"(): Promise<Call> {
     const storage = new RedisStorageAdapter({ url });
@@ -110,6 +112,4 @@ const CONTENDERS = {
   },
 };
 
-const call = await CONTENDERS[contender]();
-let calls = 0;
-answer(({ callers, forMs }: Question) => keepCalling(callers, forMs, () => call(calls++)));
+takeTurns(await CONTENDERS[contender]());

@@ -10,6 +10,7 @@ import { orderItems as postgresItems } from "../../src/app/db/postgres/tables.js
 import type { Item } from "../../src/app/db/repository.js";
 import { orderItems as sqliteItems } from "../../src/app/db/sqlite/tables.js";
 import { totalCentsOf } from "../../src/app/orders/input.js";
+import { POOL_SIZE } from "../pool-size.js";
 
 export interface Input {
   readonly userId: string;
@@ -80,7 +81,7 @@ export function openSqlite(path: string): Place {
 }
 
 export async function openPostgres(connectionString: string): Promise<Place> {
-  const db = onPostgres({ connection: { connectionString, max: 16 } });
+  const db = onPostgres({ connection: { connectionString, max: POOL_SIZE } });
   await db.$client.query(ADD_REQUEST);
   const orders = pg.pgTable("orders", {
     id: pg.bigint("id", { mode: "number" }).primaryKey().generatedByDefaultAsIdentity(),
@@ -92,7 +93,8 @@ export async function openPostgres(connectionString: string): Promise<Place> {
     createdAt: pg.timestamp("created_at", { withTimezone: true }),
   });
   const recent = and(eq(orders.request, value("request")), gt(orders.createdAt, value("since")));
-  const find = db.select().from(orders).where(recent).prepare("find");
+  // With no name, Drizzle builds the text once and PostgreSQL keeps nothing, which is safe behind PgBouncer.
+  const find = db.select().from(orders).where(recent).prepare("");
   return async (request, input) =>
     (await find.execute({ request, since: new Date(Date.now() - WINDOW_MS) }))[0] ??
     db.transaction(async (tx) => {

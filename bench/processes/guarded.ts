@@ -1,23 +1,34 @@
-import { makeExecutableSchema } from "@graphql-tools/schema";
-import type { GraphQLFieldResolver, GraphQLResolveInfo } from "graphql";
-import { createDedupe, type DedupeOptions } from "graphql-dedupe";
+import { buildSchema, type GraphQLField, type GraphQLResolveInfo, type GraphQLSchema } from "graphql";
+import { createDedupe, type Dedupe, type DedupeOptions } from "graphql-dedupe";
+
+export type Resolver<Args> = (args: Args, info: GraphQLResolveInfo) => unknown;
+
+export const dedupeWith = (options: DedupeOptions): Dedupe =>
+  createDedupe({ caller: () => "caller", ...options });
+
+const writeOf = (schema: GraphQLSchema): GraphQLField<unknown, unknown> =>
+  schema.getMutationType()?.getFields().write as GraphQLField<unknown, unknown>;
+
+/** `sdl` has one mutation, named `write`. With no `dedupe` it is left unguarded. */
+export function schemaOf<Args>(
+  sdl: string,
+  dedupe: Dedupe | undefined,
+  resolver: Resolver<Args>,
+): GraphQLSchema {
+  const schema = buildSchema(`${dedupe?.typeDefs ?? ""} scalar Any type Query { ok: Boolean } ${sdl}`);
+  writeOf(schema).resolve = (_source, args, _context, info) => resolver(args, info);
+  return dedupe ? dedupe.apply(schema) : schema;
+}
 
 /** The wrapped resolver of the one mutation in `sdl`, to be called as GraphQL calls it. */
 export function guarded<Args>(
   sdl: string,
-  store: DedupeOptions["store"],
-  resolver: (args: Args) => unknown,
+  dedupe: Dedupe,
+  resolver: Resolver<Args>,
 ): (args: Args) => Promise<unknown> {
-  const dedupe = createDedupe({ store, caller: () => "caller" });
-  const typeDefs = [dedupe.typeDefs, "scalar Any type Query { ok: Boolean }", sdl];
-  const resolvers = { Mutation: { write: (_: unknown, args: Args) => resolver(args) } };
-  const schema = dedupe.apply(makeExecutableSchema({ typeDefs, resolvers }));
-  const resolve = schema.getMutationType()?.getFields().write?.resolve as GraphQLFieldResolver<
-    unknown,
-    unknown
-  >;
+  const { resolve } = writeOf(schemaOf(sdl, dedupe, resolver));
   return (args) => {
     const info = { path: { key: "write" }, variableValues: {} } as GraphQLResolveInfo;
-    return resolve(undefined, args, {}, info) as Promise<unknown>;
+    return resolve?.(undefined, args, {}, info) as Promise<unknown>;
   };
 }

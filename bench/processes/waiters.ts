@@ -5,7 +5,7 @@ import { Redis } from "ioredis";
 import { Mutex } from "redis-semaphore";
 import Redlock from "redlock";
 import { answer } from "./answer.js";
-import { guarded } from "./guarded.js";
+import { dedupeWith, guarded } from "./guarded.js";
 
 export type Contender = keyof typeof CONTENDERS;
 
@@ -31,7 +31,7 @@ async function work(): Promise<Span> {
 const CONTENDERS = {
   dedupe(): () => Promise<unknown> {
     const sdl = "type Mutation { write: Any @dedupe(keys: [], ttlMs: 0, waitMs: 10000) }";
-    const write = guarded(sdl, redisStore(client), work);
+    const write = guarded(sdl, dedupeWith({ store: redisStore(client) }), work);
     return () => write({});
   },
   redlock(): () => Promise<unknown> {

@@ -1,5 +1,6 @@
 // npm run chaos
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, Option } from "commander";
+import { atLeast } from "../support/flags.js";
 import { install } from "../support/programs.js";
 import { runPayments } from "./payments/run.js";
 import type { ChaosOptions } from "./play.js";
@@ -7,11 +8,6 @@ import { report } from "./report.js";
 import { DATABASES } from "./rig.js";
 import { runChaos } from "./run.js";
 import { TOPOLOGIES } from "./topologies.js";
-
-const atLeast = (least: number) => (text: string) => {
-  if (/^\s*\d+\s*$/.test(text) && Number(text) >= least) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number, ${least} or more, in digits only.`);
-};
 
 const command = new Command("npm run chaos --")
   .description(
