@@ -1,12 +1,9 @@
 // What each recipe promises.
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { createYoga } from "graphql-yoga";
 import { expect, vi } from "vitest";
 import { memoryStore } from "../../dist/dedupe/index.js";
-import { ROOT } from "../cli/run.js";
 import { type Cases, callerOf, database, executable, newDedupe, serve } from "./example.js";
 
 export const recipes: Cases = {
@@ -178,13 +175,5 @@ export const recipes: Cases = {
     const [[, body]] = test.mock.calls;
     await body();
     expect(subscribe).toHaveBeenCalledTimes(1);
-  },
-
-  async "docs/recipes.md#changing-the-user-rule"({ sdl }) {
-    const directive = /@dedupe.*/.exec(sdl)?.[0].replace('"name,age"', '"name,age", "age,sex"');
-    expect(readFileSync(join(ROOT, "schema.graphql"), "utf8")).toContain(directive);
-    const call = serve(`${sdl} enum Sex { OTHER } scalar User`, { createUser: () => "made" });
-    const create = (name: string) => call(`createUser(name: "${name}", age: 1, sex: OTHER)`);
-    expect([await create("a"), await create("b"), await create("A")]).toEqual(["made", "made", "DUPLICATE"]);
   },
 };

@@ -1,6 +1,11 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { expect, onTestFinished, vi } from "vitest";
+import { version } from "../../package.json";
+import { projectWith } from "../hosts/project.js";
 import { startRedis } from "../support/redis.js";
 import { type Cases, callerOf, newDedupe, serve } from "./example.js";
+import { codeOf, SECTIONS } from "./markdown.js";
 
 const SUBSCRIBE_SDL = 'type Mutation { subscribe(email: String!): Boolean @dedupe(keys: ["email"]) }';
 const SUBSCRIBE = 'subscribe(email: "ada@example.com")';
@@ -11,6 +16,9 @@ const ORDER_SDL = `
 const ORDER = 'createOrder(input: { sku: "tea", quantity: 1 }) { id }';
 
 const subscribe = () => true;
+
+const readmeCode = (anchor: string, language: string): string[] =>
+  SECTIONS.filter(({ id }) => id === `README.md#${anchor}`).flatMap((section) => codeOf(section, language));
 
 async function expectSecondRefused(call, first = SUBSCRIBE, second = first) {
   expect([true, "1"]).toContain(await call(first));
@@ -28,9 +36,19 @@ async function setUp(run, Mutation) {
 }
 
 export const reference: Cases = {
-  async "README.md#in-your-own-server"({ run }) {
-    const user = (name: string) => `createUser(name: "${name}", age: 36, sex: OTHER)`;
-    await expectSecondRefused((await setUp(run, { createUser: () => 1 })).call, user("Ada"), user("Bo"));
+  async "README.md#a-whole-example"() {
+    const [code] = readmeCode("a-whole-example", "js");
+    const [output] = readmeCode("a-whole-example", "text");
+    const options = { cwd: projectWith({ "example.mjs": code }), timeout: 30_000 };
+    const printed = await promisify(execFile)(process.execPath, ["example.mjs"], options);
+    expect(printed).toEqual({ stdout: output, stderr: "" });
+
+    // The project above has every package, so check that the README installs those that the example imports.
+    const imported = [...code.matchAll(/from "(.+)"/g)].map(([, name]) => name);
+    expect(imported).toEqual(["@graphql-dedupe/core", "graphql"]);
+    expect(readmeCode("install", "sh")).toEqual([
+      `npm install graphql@16 ../graphql-dedupe/graphql-dedupe-core-${version}.tgz\n`,
+    ]);
   },
 
   async "docs/directive.md#the-dedupe-directive"({ sdl }) {
@@ -54,10 +72,6 @@ export const reference: Cases = {
     const { server, call } = await setUp(run, { subscribe });
     await expectSecondRefused(call);
     expect(await server.call("DBSIZE")).toBe(1);
-  },
-
-  async "docs/library.md#code-first-schemas"({ run }) {
-    await expectSecondRefused(callerOf((await run({ dedupe: newDedupe() })).schema));
   },
 
   async "docs/library.md#stored-results"({ run }) {

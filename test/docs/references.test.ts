@@ -30,6 +30,17 @@ test("every relative link leads to a file, and to a heading in it", () => {
   expect(broken).toEqual([]);
 });
 
+test("every path on the map of the code exists", () => {
+  const sections = SECTIONS.filter(({ page }) => page === "docs/code.md");
+  const paths = sections.flatMap(({ prose }) => {
+    const [folder] = captured(prose, /^\| In `(.+?)`/gm);
+    const rows = captured(prose, /^(\| `.*)/gm).join();
+    return folder ? captured(rows, /`([\w/-]+(?:\/|\.ts))`/g).map((path) => join(folder, path)) : [];
+  });
+  expect(paths).toContain("src/dedupe/guard/guard.ts");
+  expect(paths.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+});
+
 test("every npm script that the manual names exists", () => {
   const pages = new Set(SECTIONS.map(({ page }) => page));
   const named = [...pages].flatMap((page) => captured(read(page), /npm run (\w[\w:-]*\w)/g));
@@ -52,6 +63,8 @@ test("every option of createDedupe is documented", () => {
 test("every error and warning code is documented", () => {
   const source = ["src/dedupe/rejections.ts", "src/dedupe/events.ts", "src/app/errors.ts"].map(read).join();
   expectListed("docs/errors.md", captured(source, /"([A-Z_]{4,})"/g));
+  const warners = ["src/app/settings.ts", "src/app/load-schema.ts", "src/app/cli/sdl.ts"].map(read).join();
+  expectListed("docs/errors.md", captured(warners, /\bcode: "([A-Z_]{4,})"/g));
 });
 
 test.each(["check", "race", "inspect", "forget"])("every flag of %s is documented", async (command) => {
