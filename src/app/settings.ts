@@ -1,10 +1,8 @@
-import { existsSync } from "node:fs";
-import { parse } from "dotenv";
 import { z } from "zod";
+import { readEnvironment } from "./environment.js";
 import type { Logger } from "./log.js";
 import { packaged } from "./packaged.js";
 import { parseRedisUrls, REDIS_MODES, redisMistakes } from "./redis/addresses.js";
-import { readTextFile } from "./text-file.js";
 
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"] as const;
 const MIN_SECRET_LENGTH = 16;
@@ -114,11 +112,6 @@ export function warnOfSettings({ DEDUPE_SECRET: secret }: Settings, log: Logger)
   );
 }
 
-/** The environment's settings, over those of `.env` in the working directory. */
 export function loadSettings(): Settings {
-  const saved = Object.entries(existsSync(".env") ? parse(readTextFile(".env")) : {});
-  return parseSettings({
-    ...Object.fromEntries(saved.map(([name, value]) => [name.toUpperCase(), value])),
-    ...process.env,
-  });
+  return parseSettings(readEnvironment());
 }

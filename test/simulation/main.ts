@@ -1,20 +1,15 @@
 // npm run simulate
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, Option } from "commander";
+import { atLeast } from "../support/flags.js";
 import { GUARDS } from "./guards.js";
 import { loadSimulation } from "./load.js";
 
 const PROGRESS_EVERY = 50_000;
 
-function positive(text: string): number {
-  const value = Number(text.replaceAll(/[,_]/g, ""));
-  if (Number.isSafeInteger(value) && value > 0) return value;
-  throw new InvalidArgumentError("It must be a whole number above 0.");
-}
-
 const { schedules, seed, without, history } = new Command("npm run simulate --")
   .description("Runs the library as several servers under seeded faults, and checks its guarantees.")
-  .option("--schedules <count>", "how many schedules to run, each with the next seed", positive, 10_000)
-  .option("--seed <number>", "the first schedule's seed", positive, 1)
+  .option("--schedules <count>", "how many schedules to run, each with the next seed", atLeast(1), 10_000)
+  .option("--seed <number>", "the first schedule's seed", atLeast(1), 1)
   .addOption(new Option("--without <guard>", "take a guard out of the library").choices(Object.keys(GUARDS)))
   .option("--history", "print what happens in the first schedule, even if it passes")
   .parse()

@@ -1,8 +1,7 @@
 // Builds a schema from SDL files, even if some of its types and directives are defined elsewhere.
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { mergeTypeDefs } from "@graphql-tools/merge";
-import { parse as parseEnv } from "dotenv";
 import {
   type ASTNode,
   buildASTSchema,
@@ -20,6 +19,7 @@ import {
   visit,
 } from "graphql";
 import { suggestionList } from "graphql/jsutils/suggestionList.js";
+import { readEnvironment } from "../environment.js";
 import { readTextFile } from "../text-file.js";
 import type { Notice } from "./notices.js";
 
@@ -88,10 +88,7 @@ function strayDirectives(document: DocumentNode): Omit<LoadedSchema, "schema"> {
 
 /** Reads only SCHEMA_PATH, since the other settings may be those of a different application. */
 export function defaultSchemaPath(): string {
-  const saved = Object.entries(existsSync(".env") ? parseEnv(readTextFile(".env")) : {});
-  const path =
-    process.env.SCHEMA_PATH ?? saved.findLast(([name]) => name.toUpperCase() === "SCHEMA_PATH")?.[1];
-  return path?.trim() || "schema.graphql";
+  return readEnvironment().SCHEMA_PATH?.trim() || "schema.graphql";
 }
 
 /** `paths` are files, or folders to search for them. */

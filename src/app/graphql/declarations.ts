@@ -2,7 +2,7 @@ import { type GraphQLSchema, isObjectType, valueFromASTUntyped } from "graphql";
 
 /** What the server needs to know of one `@dedupe` directive. The library checks it and does the rest. */
 export interface Declaration {
-  /** The paths of each listed key. */
+  /** The paths of each listed key, without the `as name` that may follow one. */
   readonly keys: readonly (readonly string[])[];
   readonly loose: boolean;
   /** Whether the field runs while the store is down. */
@@ -26,7 +26,7 @@ export function declarationsIn(schema: GraphQLSchema): Declarations {
         keys: [keys ?? []].flat().map((entry) =>
           String(entry)
             .split(",")
-            .map((path) => path.trim()),
+            .map((part) => part.replace(/\sas\b.*/is, "").trim()),
         ),
         loose: match === "LOOSE",
         proceeds: onOutage === "PROCEED",
