@@ -11,6 +11,7 @@ const ONLY_ON_17 = "test/**/*.graphql-17.test.ts";
 /** The files that need no build and nothing from test/stacks. */
 const QUICK = [
   "test/library/**/*.test.ts",
+  "test/ledger/overlapping-tries.test.ts",
   "test/stores/memory.test.ts",
   "test/chaos/history.test.ts",
   "test/simulation/simulation.test.ts",

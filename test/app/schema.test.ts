@@ -92,7 +92,9 @@ test("a schema file that is missing, or is not UTF-8, is named", async () => {
 test("the keys agree with the indexes, however they are spelled", async () => {
   expect(disagreements(await startApp())).toEqual([]);
   expect(disagreements(await startApp(editedSchema(KEYS, '["sex , age", "age, name"]')))).toEqual([]);
-  expect(disagreements(await startApp(editedSchema(KEYS, '["name as person,age", "age, sex AS s"]')))).toEqual([]);
+  expect(
+    disagreements(await startApp(editedSchema(KEYS, '["name as person,age", "age, sex AS s"]'))),
+  ).toEqual([]);
 });
 
 test.each([

@@ -85,8 +85,10 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     await page.reload();
     await says("Checking your unconfirmed order");
     expect([await cups.inputValue(), await cups.isEditable()]).toEqual(["7", false]);
+    // Leave first, or one of this page's own retries might get through.
+    await page.goto("about:blank");
     await network.repairNetwork();
-    await page.reload();
+    await page.goBack();
     await says(/Thank you.*\$90.50/);
     await place.click();
     expect(await outcomes(2)).toEqual(["replayed", "replayed"]);

@@ -92,12 +92,13 @@ test("it holds a fresh build of the library, and nothing of the server", async (
   const files = await filesOf(tarballs.core);
   expect(files).not.toContain("dist/dedupe/stale.js");
   expect(files).toContain("dist/commonjs/LICENSE-devalue");
-  expect([...new Set(files.map((path) => path.split("/").slice(0, 2).join("/")))].sort()).toEqual([
+  expect([...new Set(files.map((path) => /^(dist\/)?[^/]+/.exec(path)[0]))].sort()).toEqual([
     "LICENSE",
     "README.md",
     "directive.graphql",
     "dist/commonjs",
     "dist/dedupe",
+    "docs",
     "package.json",
   ]);
 });

@@ -53,6 +53,7 @@ test("it holds a fresh build and the schemas, and nothing stale or private", asy
     "README.md",
     "directive.graphql",
     "dist",
+    "docs",
     "drizzle",
     "package.json",
     "schema.graphql",

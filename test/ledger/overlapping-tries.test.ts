@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { sqliteLedger } from "../../src/dedupe/drizzle.js";
 import { claimOf } from "../../src/dedupe/index.js";
 import { ledgerSql } from "../../src/dedupe/sql.js";
-import { deferred, guarded } from "./harness.js";
+import { deferred, guarded } from "../library/harness.js";
 
 const SDL = `type Mutation {
   pay(invoice: Int, key: String): Json @dedupe(keys: ["invoice"], permanent: true, idempotencyKey: "key")
