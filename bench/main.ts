@@ -10,7 +10,7 @@ import { freshKeys, replay } from "./calls.js";
 import { chartOf } from "./chart.js";
 import { growth } from "./growth.js";
 import { largeArguments } from "./large-arguments.js";
-import { distantOrders, orders } from "./orders.js";
+import { distantOrders, orders, pooledOrders } from "./orders.js";
 import { overhead } from "./overhead.js";
 import { chargeThenWrite, ledgerWrite, prismaWrite } from "./payments.js";
 import { Profiler } from "./profile.js";
@@ -31,6 +31,7 @@ const BY_DEFAULT: Rows = {
   waiters,
   sqlite: (plan) => orders(plan, "SQLite"),
   postgres: (plan) => orders(plan, "PostgreSQL"),
+  pgbouncer: pooledOrders,
   "postgres-1ms": distantOrders,
   ledger: ledgerWrite,
   steps: chargeThenWrite,
@@ -64,6 +65,7 @@ const { chart, profile, ...timing } = command.opts<
 
 install("redis");
 install("postgres");
+install("pgbouncer");
 console.log(`Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model}`);
 
 const comparisons: Comparison[] = [];

@@ -1,10 +1,12 @@
 // createOrder over HTTP, against a server assembled by hand and one that does nothing.
 import { ok } from "node:assert";
+import { startPgBouncer } from "../test/support/pgbouncer.js";
 import { reservePort } from "../test/support/ports.js";
 import { placeOrders } from "./load.js";
-import { type Network, startNetwork } from "./network.js";
+import { startNetwork } from "./network.js";
+import { POOL_SIZE } from "./pool-size.js";
 import { type Comparison, interleave, type Plan, rateOf, type Work } from "./rounds.js";
-import { assertStored, type Dialect, type Shop, shopsOn } from "./shop.js";
+import { assertStored, type Dialect, type Route, type Shop, shopsOn } from "./shop.js";
 import { startWorker } from "./workers.js";
 
 const BY_HAND = "Apollo + redlock + Drizzle";
@@ -19,8 +21,8 @@ interface Servers {
   assertAllStored(): Promise<void>;
 }
 
-async function startServers(plan: Plan, dialect: Dialect, network?: Network): Promise<Servers> {
-  const newShop = await shopsOn(dialect, network);
+async function startServers(plan: Plan, dialect: Dialect, route?: Route): Promise<Servers> {
+  const newShop = await shopsOn(dialect, route);
   const [ours, theirs] = [await newShop(plan.profiler), await newShop()];
   await theirs.server.stop();
   const ports = { dedupe: ours.server.port, [BY_HAND]: await reservePort(), [EMPTY]: await reservePort() };
@@ -56,10 +58,23 @@ export async function orders(plan: Plan, dialect: Dialect): Promise<Comparison[]
   return peers.map((peer) => ({ work, peer, unit: "/s", ours: rates.dedupe, theirs: rates[peer] }));
 }
 
+/** Behind a pooler the ledger prepares no statements. */
+export async function pooledOrders(plan: Plan): Promise<Comparison[]> {
+  const servers = await startServers(plan, "PostgreSQL", async (url) =>
+    url.startsWith("postgres") ? startPgBouncer(url, POOL_SIZE) : url,
+  );
+  const rates = await interleave(plan, ["dedupe", BY_HAND], async (name) =>
+    rateOf(await servers.place(name, 64)),
+  );
+  await servers.assertAllStored();
+  const work = "createOrder on PostgreSQL, through PgBouncer";
+  return [{ work, peer: BY_HAND, unit: "/s", ours: rates.dedupe, theirs: rates[BY_HAND] }];
+}
+
 /** With one client and distant servers, an order's time is mostly its round trips. */
 export async function distantOrders(plan: Plan): Promise<Comparison[]> {
   const network = await startNetwork();
-  const servers = await startServers(plan, "PostgreSQL", network);
+  const servers = await startServers(plan, "PostgreSQL", network.reroute);
   // One client is too slow to warm up a server within one round.
   const names = ["dedupe", BY_HAND] as const;
   for (const name of names) await servers.place(name, 16);

@@ -7,16 +7,18 @@ import { type Server, startServer } from "../test/support/server.js";
 import { newCustomer } from "../test/support/shop.js";
 import { countRows } from "./count-rows.js";
 import { ITEMS_PER_ORDER } from "./load.js";
-import type { Network } from "./network.js";
 import { Profiler } from "./profile.js";
 
 export type Dialect = "SQLite" | "PostgreSQL";
+
+/** Gives the URL under which a server is to reach its Redis or its database. */
+export type Route = (url: string) => Promise<string>;
 
 export interface Shop {
   readonly server: Server;
   readonly redis: RedisServer;
   readonly databaseUrl: string;
-  /** Where the server reaches the two: through the network, if there is one. */
+  /** Where the server reaches the two. */
   readonly serverUrls: readonly [redis: string, database: string];
   /** The number of rows in a table, which may be followed by a `where`. */
   count(rows: string): Promise<number>;
@@ -27,10 +29,9 @@ export interface Shop {
 /** Starts a database server if the dialect needs one, and returns a maker of shops on it. */
 export async function shopsOn(
   dialect: Dialect,
-  network?: Network,
+  route: Route = async (url) => url,
 ): Promise<(profiler?: Profiler) => Promise<Shop>> {
   const postgres: Postgres | undefined = dialect === "PostgreSQL" ? await startPostgres() : undefined;
-  const route = async (url: string): Promise<string> => network?.reroute(url) ?? url;
   return async (profiler = new Profiler(undefined)) => {
     const redis = await startRedis();
     const databaseUrl = (await postgres?.createDatabase()) ?? newSqlitePath();

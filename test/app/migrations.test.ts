@@ -132,6 +132,7 @@ test.skipIf(missing("postgres", "pgbouncer"))(
     );
     expect(answers.flatMap(({ errors }) => errors ?? [])).toEqual([]);
     expect(await query(direct, "select id from orders")).toHaveLength(20);
+    expect(await query(env.DATABASE_URL, "select name from pg_prepared_statements")).toEqual([]);
     expect((await readiness(servers[0])).status).toBe("ok");
   },
 );

@@ -4,7 +4,7 @@ import { drizzle } from "drizzle-orm/node-postgres";
 import pg from "pg";
 import { describe, expect, test, vi } from "vitest";
 import { postgresLedger } from "../../src/dedupe/drizzle.js";
-import { deferred } from "../library/harness.js";
+import { deferred, guarded } from "../library/harness.js";
 import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
 import { openPostgres } from "./rig.js";
@@ -12,6 +12,7 @@ import { PG } from "./stack.js";
 import { fail } from "./suite/rig.js";
 
 const TEA = 'replay(item: "tea")';
+const PREPARED = "select name, prepare_time from pg_prepared_statements order by name";
 const TERMINATE_OTHERS = `select pg_terminate_backend(pid) from pg_stat_activity
   where datname = current_database() and pid <> pg_backend_pid()`;
 
@@ -109,6 +110,55 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
     expect(await onlyClient(rig)).toBe(client);
     expect(client.listenerCount("error")).toBe(listeners);
     expect(await rig.sales()).toEqual(["tea"]);
+  });
+
+  test("a direct connection prepares each statement once, even in a batch that then fails", async () => {
+    const rig = await openPostgres({ max: 1 });
+    const swallow = (tx) => tx.execute(sql`select 1 / 0`).catch(() => "swallowed");
+    await rig.exec("alter table dedupe_claims add constraint refuse check (result is null)");
+    expect(await rig.call(TEA)).toMatch(/refuse/);
+    await rig.exec("alter table dedupe_claims drop constraint refuse");
+    expect(await rig.call(TEA, { finish: swallow })).not.toBe("swallowed");
+    await rig.call(TEA);
+    const first = (await rig.pool.query(PREPARED)).rows;
+    await rig.call('replay(item: "jam")');
+
+    expect(first.length).toBeGreaterThan(3);
+    expect((await rig.pool.query(PREPARED)).rows).toEqual(first);
+    expect((await rig.sales()).sort()).toEqual(["jam", "tea"]);
+  });
+
+  test("a connection keeps a bounded number of prepared statements", async () => {
+    const rig = await openPostgres({ max: 1 });
+    const ledger = postgresLedger(rig.db);
+    for (let ttlMs = 1000; ttlMs < 1080; ttlMs++) {
+      const sdl = `type Mutation { write(id: Int): Json @dedupe(keys: ["id"], ttlMs: ${ttlMs}) }`;
+      await guarded(sdl, { ledger, resolve: (_args, info) => ledger.once(info, () => 1) }).call(
+        `write(id: ${ttlMs})`,
+      );
+    }
+
+    expect(await rig.exec("select from dedupe_claims")).toHaveLength(80);
+    expect((await rig.pool.query(PREPARED)).rows).toHaveLength(64);
+  });
+
+  test("DISCARD ALL between calls costs none of them", async () => {
+    const rig = await openPostgres({ max: 1 });
+    for (const item of ["a", "b", "c"]) {
+      expect(await rig.call(`replay(item: "${item}")`)).toMatch(`${item} #`);
+      await rig.pool.query("discard all");
+    }
+    expect((await rig.sales()).sort()).toEqual(["a", "b", "c"]);
+  });
+
+  test("a callback that drops the prepared statements commits nothing, and its retry does", async () => {
+    const rig = await openPostgres({ max: 1 });
+    await rig.call('replay(item: "jam")');
+    const finish = (tx) => tx.execute(sql`deallocate all`).then(() => "done");
+
+    expect(await rig.call(TEA, { finish })).toMatch(/does not exist/);
+    expect(await rig.sales()).toEqual(["jam"]);
+    expect(await rig.call(TEA, { finish })).toBe("done");
   });
 
   test.each([

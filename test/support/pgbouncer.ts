@@ -7,7 +7,7 @@ import { startProcess, tempDir } from "./processes.js";
 import { postgresUser, programPath } from "./programs.js";
 
 /** Returns the database's URL through the pooler, which ends with the test file. */
-export async function startPgBouncer(databaseUrl: string): Promise<string> {
+export async function startPgBouncer(databaseUrl: string, poolSize = 3): Promise<string> {
   const target = new URL(databaseUrl);
   const port = await reservePort();
   const dir = tempDir();
@@ -23,7 +23,7 @@ export async function startPgBouncer(databaseUrl: string): Promise<string> {
     "auth_type = any",
     "pool_mode = transaction",
     // Few connections, taken in turn, so that one client's transactions land on different ones.
-    "default_pool_size = 3",
+    `default_pool_size = ${poolSize}`,
     "server_round_robin = 1",
   ];
   writeFileSync(join(dir, "pgbouncer.ini"), `${config.join("\n")}\n`);

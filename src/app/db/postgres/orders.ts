@@ -3,9 +3,12 @@ import type { NodePgDatabase } from "drizzle-orm/node-postgres";
 import { PgDialect } from "drizzle-orm/pg-core";
 import type { PostgresLedger } from "../../../dedupe/drizzle.js";
 import { unknownUser } from "../../errors.js";
+import { rootCause } from "../../log.js";
 import type { Item, NewOrder, OrderRepository, OrderRow, OrderSummary, Range } from "../repository.js";
 import { isAmong } from "./id-list.js";
 import { orderItems, orders, users } from "./tables.js";
+
+const FOREIGN_KEY_VIOLATION = "23503";
 
 const { note, ...shortColumns } = getTableColumns(orders);
 const SUMMARY = { ...shortColumns, noteBytes: sql<number | null>`octet_length(${note})`.as("note_bytes") };
@@ -13,22 +16,19 @@ const SUMMARY = { ...shortColumns, noteBytes: sql<number | null>`octet_length(${
 /** The pool, or a transaction. */
 type Connection = Pick<NodePgDatabase, "_">;
 
-/** One statement, and so one round trip, for the order and its items. It returns no row for an unknown user. */
+/** One statement, and so one round trip, for the order and its items. */
 function insertStatement(): Query {
   const value = sql.placeholder;
   return new PgDialect().sqlToQuery(sql`
     with placed as (
       insert into ${orders} (user_id, item_count, total_cents, note, created_at)
-      select id, ${value("itemCount")}, ${value("totalCents")}, ${value("note")}, ${value("createdAt")}
-      from ${users} where id = ${value("userId")}
+      values (${value("userId")}, ${value("itemCount")}, ${value("totalCents")}, ${value("note")}, ${value("createdAt")})
       returning id
-    ), lines as (
-      insert into ${orderItems} (order_id, position, sku, quantity, unit_price_cents)
-      select placed.id, item.number - 1, item.sku, item.quantity, item.price
-      from placed, unnest(${value("skus")}::text[], ${value("quantities")}::int[], ${value("prices")}::int[])
-        with ordinality as item(sku, quantity, price, number)
     )
-    select id from placed`);
+    insert into ${orderItems} (order_id, position, sku, quantity, unit_price_cents)
+    select id, generate_series(0, ${value("itemCount")}::int - 1),
+      unnest(${value("skus")}::text[]), unnest(${value("quantities")}::int[]), unnest(${value("prices")}::int[])
+    from placed returning order_id as id`);
 }
 
 async function write(
@@ -44,16 +44,17 @@ async function write(
     all: never;
     values: never;
   }>(statement, undefined, undefined, false);
-  const {
-    rows: [placed],
-  } = await prepared.execute({
-    ...order,
-    skus: items.map(({ sku }) => sku),
-    quantities: items.map(({ quantity }) => quantity),
-    prices: items.map(({ unitPriceCents }) => unitPriceCents),
-  });
-  if (!placed) throw unknownUser();
-  return { id: Number(placed.id), ...order };
+  try {
+    const { rows } = await prepared.execute({
+      ...order,
+      skus: items.map(({ sku }) => sku),
+      quantities: items.map(({ quantity }) => quantity),
+      prices: items.map(({ unitPriceCents }) => unitPriceCents),
+    });
+    return { id: Number(rows[0]?.id), ...order };
+  } catch (error) {
+    throw rootCause(error).code === FOREIGN_KEY_VIOLATION ? unknownUser() : error;
+  }
 }
 
 async function listOfUsers(

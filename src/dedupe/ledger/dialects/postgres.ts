@@ -8,7 +8,7 @@ import {
 import type { Driver, Row, Session, Statement } from "../driver.js";
 import { ENDED_BY_CALLBACK } from "../errors.js";
 import type { Program } from "../program.js";
-import { list, raw, sql } from "./sql.js";
+import { raw, sql } from "./sql.js";
 import { plainReads, SqlTransaction } from "./sql-transaction.js";
 import { attemptsIn, claimsIn, onConflict, Statements } from "./statements.js";
 
@@ -31,32 +31,37 @@ function numbered({ text, values }: Statement): Statement {
   return { text: text.replaceAll("?", () => `$${++count}`), values };
 }
 
+/** Notes the connection's lock timeout and puts the ledger's in its place. Its value is the empty string. */
+const SHORTEN_LOCK_TIMEOUT =
+  raw(`left(set_config('dedupe.lock_timeout', current_setting('lock_timeout'), true)
+  || set_config('lock_timeout', '${LOCK_TIMEOUT_MS}', true), 0)`);
+const RESTORE_LOCK_TIMEOUT = raw("set_config('lock_timeout', current_setting('dedupe.lock_timeout'), true)");
+
 /**
- * One statement, since through an ORM each costs a round trip. It runs in three stages:
+ * Locks each key, in sorted order so that crossed keys cannot deadlock. A missing row goes in as long
+ * expired, and one that exists is touched. An upsert scans no index, so under SERIALIZABLE it takes no
+ * predicate lock that would fail an unrelated call.
  *
- * 1. `own` notes the connection's settings, and shortens the lock timeout.
- * 2. `locked` locks each key, in sorted order so that crossed keys cannot deadlock. A missing row goes
- *    in as long expired, and one that exists is touched. An upsert scans no index, so under SERIALIZABLE
- *    it takes no predicate lock that would fail an unrelated call.
- * 3. Once all rows are in, the lock timeout is put back for the user's statements.
+ * It is one statement, since through an ORM each costs a round trip. So the lock timeout is shortened as
+ * each row is made, and put back for the user's statements as that row is returned.
  */
 function lockStatement(
   locked: readonly string[],
   onlyRead: readonly string[],
-  endIfIdle: Statement,
+  settings: Statement,
 ): Statement {
-  const wanted = locked.toSorted().map((digest) => sql`(${digest})`);
+  const columns = statements.claimColumns();
   const upsert = sql`INSERT INTO dedupe_claims AS claim (digest, fingerprint, expires_at)
-    SELECT digest, '', 0 FROM own, (VALUES ${list(wanted)}) AS wanted (digest)
-    ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint RETURNING ${statements.claimColumns()}`;
-  const nothing = sql`SELECT ${statements.claimColumns()} FROM dedupe_claims WHERE false`;
-  const alsoRead = onlyRead.length > 0 ? sql`UNION ALL ${statements.readClaims(onlyRead)}` : raw("");
-  return sql`WITH own AS MATERIALIZED (
-      SELECT current_setting('lock_timeout') AS lock_timeout, set_config('lock_timeout', '${LOCK_TIMEOUT_MS}', true)
-    ), locked AS (${locked.length > 0 ? upsert : nothing})
-    SELECT found.claims, ${ROLE_AND_PATH}, ${MARK_OPEN} AS open,
-      set_config('lock_timeout', own.lock_timeout, true) AS restored, ${endIfIdle} AS idle
-    FROM own, (SELECT json_agg(claim)::text AS claims FROM (SELECT * FROM locked ${alsoRead}) AS claim) AS found`;
+    VALUES (unnest(string_to_array(${locked.toSorted().join()}, ',')), ${SHORTEN_LOCK_TIMEOUT}, 0)
+    ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint
+    RETURNING ${columns}, ${RESTORE_LOCK_TIMEOUT} AS restored`;
+  // The usual case. It takes PostgreSQL half as long to plan as the general one.
+  if (locked.length > 0 && onlyRead.length === 0) return sql`${upsert}, ${settings}`;
+  // The join gives `settings` a row even if no key has one.
+  return sql`WITH locked AS (${upsert}) SELECT found.*, ${settings} FROM (SELECT) AS always LEFT JOIN (
+      SELECT * FROM locked
+      UNION ALL SELECT ${columns}, '' FROM dedupe_claims WHERE digest = ANY (string_to_array(${onlyRead.join()}, ','))
+    ) AS found ON true`;
 }
 
 class PostgresTransaction extends SqlTransaction {
@@ -72,10 +77,11 @@ class PostgresTransaction extends SqlTransaction {
   }
 
   *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
-    const [{ claims, role, path } = {}] = yield* this.query(lockStatement(locked, onlyRead, this.#endIfIdle));
-    this.#role = String(role);
-    this.#searchPath = String(path);
-    return claimsIn(JSON.parse(String(claims ?? "[]")));
+    const settings = sql`${ROLE_AND_PATH}, ${MARK_OPEN} AS open, ${this.#endIfIdle} AS idle`;
+    const rows = yield* this.query(lockStatement(locked, onlyRead, settings));
+    this.#role = String(rows[0]?.role);
+    this.#searchPath = String(rows[0]?.path);
+    return claimsIn(rows.filter(({ digest }) => digest !== null));
   }
 
   /** Two tries of one attempt seldom overlap, so this does not wait, and the protocol asks again. */

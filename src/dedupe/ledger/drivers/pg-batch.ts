@@ -1,10 +1,12 @@
 import type { Row, Statement } from "../driver.js";
+import type { PreparedStatements } from "./pg-prepared.js";
 
 /** The part of pg's connection that its custom query classes write to. */
 interface Wire {
   readonly stream: { cork?(): void; uncork?(): void };
-  parse(message: { text: string }): void;
-  bind(message: { values: readonly string[] }): void;
+  close(message: { type: "S"; name: string }): void;
+  parse(message: { text: string; name: string }): void;
+  bind(message: { statement: string; values: readonly string[] }): void;
   describe(message: { type: "P" }): void;
   execute(message: object): void;
   sync(): void;
@@ -12,20 +14,24 @@ interface Wire {
 
 /**
  * Several statements in one round trip, as a custom query class of pg. Values are bound, so that an
- * error does not put them in PostgreSQL's log. Statements are unnamed, so that a pooler has no state to
- * lose. After an error the server skips the rest.
+ * error does not put them in PostgreSQL's log. After an error the server skips the rest.
  */
 export class Batch {
   readonly #statements: readonly Statement[];
+  readonly #prepared: PreparedStatements | undefined;
+  /** The texts that this batch prepares, and their names. */
+  readonly #preparing: [text: string, name: string][] = [];
   readonly #rows: Row[] = [];
   #columns: readonly string[] = [];
 
-  /** pg replaces `callback` with its own wrapper when `query_timeout` is set. */
+  /** Without `prepared`, all statements are unnamed. pg replaces `callback` with its own wrapper when `query_timeout` is set. */
   constructor(
     statements: readonly Statement[],
+    prepared: PreparedStatements | undefined,
     public callback: (error: Error | null, rows?: readonly Row[]) => void,
   ) {
     this.#statements = statements;
+    this.#prepared = prepared;
   }
 
   /** For tracing tools, which expect a query to have one. */
@@ -36,14 +42,25 @@ export class Batch {
   submit(wire: Wire): void {
     wire.stream.cork?.();
     for (const [index, { text, values }] of this.#statements.entries()) {
-      wire.parse({ text });
-      wire.bind({ values: values.map(String) });
+      const statement = this.#prepared?.nameOf(text) ?? this.#parse(wire, text);
+      wire.bind({ statement, values: values.map(String) });
       // Only the rows of the last statement are read.
       if (index === this.#statements.length - 1) wire.describe({ type: "P" });
       wire.execute({});
     }
     wire.sync();
     wire.stream.uncork?.();
+  }
+
+  #parse(wire: Wire, text: string): string {
+    const name = this.#prepared?.newName(text) ?? "";
+    if (name) {
+      // A batch that failed later on may have prepared it already. Closing an unknown name is no error.
+      wire.close({ type: "S", name });
+      this.#preparing.push([text, name]);
+    }
+    wire.parse({ text, name });
+    return name;
   }
 
   handleRowDescription({ fields }: { fields: readonly { name: string }[] }): void {
@@ -61,7 +78,9 @@ export class Batch {
     this.callback(error);
   }
 
+  /** pg calls this only if there was no error. */
   handleReadyForQuery(): void {
+    for (const [text, name] of this.#preparing) this.#prepared?.add(text, name);
     this.callback(null, this.#rows);
   }
 }

@@ -1,11 +1,14 @@
 import type { Row, Statement } from "../driver.js";
 import { Batch } from "./pg-batch.js";
+import { PreparedStatements } from "./pg-prepared.js";
 
 /** A client of a `pg.Pool`, by its shape, since this library does not depend on pg. */
 export interface PgClient {
   /** Absent under pg-native. */
   readonly connection?: unknown;
   readonly pipeline?: boolean;
+  /** The server's process id, as given when the client connected. */
+  readonly processID?: number;
   query(...args: unknown[]): unknown;
   release(error?: Error): void;
   on(event: "error", listener: (error: Error) => void): unknown;
@@ -14,6 +17,11 @@ export interface PgClient {
 
 /** What pg says, with no code, when `query_timeout` runs out. The query still occupies the connection. */
 const TIMED_OUT = "Query read timeout";
+
+const isNotPrepared = (error: unknown): boolean => (error as { code?: unknown } | null)?.code === "26000";
+
+/** For each client that has been used: its prepared statements, or undefined if it cannot keep any. */
+const preparedOn = new WeakMap<PgClient, PreparedStatements | undefined>();
 
 /** A pool's connection, for the length of one transaction. */
 export class PgConnection {
@@ -31,19 +39,24 @@ export class PgConnection {
     return this.#failure;
   }
 
+  /** The first batch of a transaction, which starts with its BEGIN. */
+  async firstBatch(statements: readonly Statement[]): Promise<readonly Row[]> {
+    if (!preparedOn.has(this.client))
+      preparedOn.set(this.client, (await this.#isDirect()) ? new PreparedStatements() : undefined);
+    try {
+      return await this.batch(statements);
+    } catch (error) {
+      if (!isNotPrepared(error)) throw error;
+      // BEGIN was lost with the others, so nothing has run.
+      return this.batch(statements);
+    }
+  }
+
   /** Runs the statements in order, and resolves with the rows of the last. */
   async batch(statements: readonly Statement[]): Promise<readonly Row[]> {
     // pg-native and pg's own pipeline mode take no custom query classes.
-    if (this.client.connection && !this.client.pipeline) {
-      return this.watched(
-        () =>
-          new Promise((resolve, reject) => {
-            this.client.query(
-              new Batch(statements, (error, rows = []) => (error ? reject(error) : resolve(rows))),
-            );
-          }),
-      );
-    }
+    if (this.client.connection && !this.client.pipeline)
+      return this.watched(() => this.#inOneTrip(statements));
     let rows: readonly Row[] = [];
     for (const { text, values } of statements)
       ({ rows } = await this.watched(() => this.client.query(text, values) as Promise<{ rows: Row[] }>));
@@ -65,13 +78,35 @@ export class PgConnection {
 
   /** Never rejects: PostgreSQL rolls back for a connection that has ended. */
   async rollBack(): Promise<void> {
-    await this.batch([{ text: "ROLLBACK", values: [] }]).catch(this.#discard);
+    await this.watched(() => this.client.query("ROLLBACK") as Promise<unknown>).catch(this.#discard);
   }
 
   release(): void {
     if (this.#failure) return;
     this.client.off("error", this.#discard);
     this.client.release();
+  }
+
+  #inOneTrip(statements: readonly Statement[]): Promise<readonly Row[]> {
+    const { client } = this;
+    return new Promise((resolve, reject) => {
+      const onEnd = (error: Error | null, rows: readonly Row[] = []): void => {
+        // The application drops prepared statements, as DISCARD ALL does, and would drop them again.
+        if (isNotPrepared(error)) preparedOn.set(client, undefined);
+        if (error) reject(error);
+        else resolve(rows);
+      };
+      client.query(new Batch(statements, preparedOn.get(client), onEnd));
+    });
+  }
+
+  /**
+   * A pooler such as PgBouncer may give each transaction another server process, which would lack our prepared
+   * statements. It shows itself by telling the client a process id that it has made up.
+   */
+  async #isDirect(): Promise<boolean> {
+    const [row] = await this.batch([{ text: "SELECT pg_backend_pid() AS pid", values: [] }]);
+    return Number(row?.pid) === this.client.processID;
   }
 
   /** Gives up its place in the pool at once, since the callback may be stuck waiting for another connection. */

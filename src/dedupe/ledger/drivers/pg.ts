@@ -45,7 +45,10 @@ class PgSession implements Session {
   }
 
   query(statement: Statement): Promise<readonly Row[]> {
-    return this.#connection.batch([...this.#heldBack.splice(0), statement]);
+    const statements = [...this.#heldBack.splice(0), statement];
+    return statements[0] === BEGIN
+      ? this.#connection.firstBatch(statements)
+      : this.#connection.batch(statements);
   }
 
   send(statement: Statement): void {
