@@ -10,6 +10,8 @@ export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly idempotencyTtlMs: number;
   readonly classes: Classes;
   readonly emit: Emit;
+  /** Whether `onEvent` was given. Without it, only warnings go anywhere. */
+  readonly hasListener: boolean;
 }
 
 export function settingsFrom(options: DedupeOptions): Settings {
@@ -46,5 +48,6 @@ export function settingsFrom(options: DedupeOptions): Settings {
     idempotencyTtlMs,
     classes: new Classes(options.classes),
     emit: createEmit(onEvent),
+    hasListener: onEvent !== undefined,
   };
 }

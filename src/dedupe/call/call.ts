@@ -86,7 +86,8 @@ export class Call {
 
   /** Reports how the call ended. */
   end(outcome: Outcome): void {
-    this.report({ waitedMs: this.#waitedMs, heldMs: this.#heldMs, ...outcome });
+    if (this.settings.hasListener)
+      this.report({ waitedMs: this.#waitedMs, heldMs: this.#heldMs, ...outcome });
   }
 
   /** Gives each code once in a call: a result that cannot be stored, say, troubles both the ledger and the store. */

@@ -114,9 +114,17 @@ export class Admission {
     return this.#queues.join(waiter, digests);
   }
 
-  async #ask(call: Call, waiter: Waiter | undefined): Promise<Permit | Blocked> {
+  #ask(call: Call, waiter: Waiter | undefined): Promise<Permit | Blocked> {
+    return call.settings.ledger ? this.#askStoreAndLedger(call, waiter) : this.#askStore(call, waiter);
+  }
+
+  #askStore(call: Call, waiter: Waiter | undefined): Promise<Permit | Blocked> {
+    return waiter && this.#isBehindOthers(waiter) ? this.#readFirst(waiter) : acquire(call);
+  }
+
+  async #askStoreAndLedger(call: Call, waiter: Waiter | undefined): Promise<Permit | Blocked> {
     for (let tries = 1; ; tries++) {
-      const answer = await (waiter && this.#isBehindOthers(waiter) ? this.#readFirst(waiter) : acquire(call));
+      const answer = await this.#askStore(call, waiter);
       if (!isBlocked(answer) || !ledgerMayOverrule(call, answer.records) || tries === MAX_TRIES)
         return answer;
       try {

@@ -56,7 +56,7 @@ export class WaitQueues {
 
   /** Whether a call that came earlier waits for the key. */
   isBehind({ ticket }: Waiter, digest: string): boolean {
-    return (this.#byDigest.get(digest)?.head?.ticket ?? ticket) < ticket;
+    return this.#byDigest.size > 0 && (this.#byDigest.get(digest)?.head?.ticket ?? ticket) < ticket;
   }
 
   /** Puts the waiter in the queue of one of these keys, unless it is in one already. False if there is no room. */
@@ -94,6 +94,7 @@ export class WaitQueues {
 
   /** The first hand-off, for a holder that would free its key. Says whether the head has taken the key over. */
   passGrant({ identity }: Call, permit: Permit): boolean {
+    if (this.#byDigest.size === 0) return false;
     const { grant } = permit;
     const head = this.#byDigest.get(identity.keySet.digests[0] ?? "")?.head;
     if (!grant || !head?.isAsleep) return false;

@@ -33,8 +33,7 @@ function checkedKey(key: unknown, where: string): string {
   const fits =
     typeof key === "string" &&
     key !== "" &&
-    key.length <= 2 * MAX_KEY_LENGTH &&
-    [...key].length <= MAX_KEY_LENGTH;
+    (key.length <= MAX_KEY_LENGTH || (key.length <= 2 * MAX_KEY_LENGTH && [...key].length <= MAX_KEY_LENGTH));
   if (!fits) throw badInput(`${where} must be a string of 1 to ${MAX_KEY_LENGTH} characters.`);
   return key;
 }
@@ -78,7 +77,7 @@ function without(value: unknown, steps: readonly string[]): unknown {
   return changedAt(value, steps, () => undefined);
 }
 
-/** The arguments that make a request the same request: all but the ignored ones and those that name the attempt. */
+/** The arguments that make a request the same request: all but the ignored ones and the ids that a client makes up. */
 export function significantArguments(rule: Rule, args: Arguments): Arguments {
   let rest: unknown = args;
   if (rule.idempotencyKey) rest = without(rest, rule.idempotencyKey.steps);
