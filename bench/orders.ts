@@ -11,6 +11,7 @@ import { startWorker } from "./workers.js";
 
 const BY_HAND = "Apollo + redlock + Drizzle";
 const EMPTY = "Apollo, empty resolver";
+const WARM_UP_ROUNDS = 4;
 
 type Name = "dedupe" | typeof BY_HAND | typeof EMPTY;
 
@@ -29,6 +30,9 @@ async function startServers(plan: Plan, dialect: Dialect, route?: Route): Promis
   await startWorker("servers", ["by hand", `${ports[BY_HAND]}`, ...theirs.serverUrls]);
   await startWorker("servers", ["empty", `${ports[EMPTY]}`]);
   const placed = { dedupe: 0, [BY_HAND]: 0, [EMPTY]: 0 };
+  // One round on PostgreSQL is too few orders for V8 to optimise a server's code.
+  for (const name of ["dedupe", BY_HAND] as const)
+    placed[name] = (await placeOrders(ports[name], WARM_UP_ROUNDS * plan.roundMs)).done;
   return {
     ours,
     async place(name, connections) {
@@ -75,9 +79,7 @@ export async function pooledOrders(plan: Plan): Promise<Comparison[]> {
 export async function distantOrders(plan: Plan): Promise<Comparison[]> {
   const network = await startNetwork();
   const servers = await startServers(plan, "PostgreSQL", network.reroute);
-  // One client is too slow to warm up a server within one round.
   const names = ["dedupe", BY_HAND] as const;
-  for (const name of names) await servers.place(name, 16);
   await network.add(1, servers.ours.redis.url, servers.ours.databaseUrl);
 
   const lastTurn = new Map<Name, string>();
