@@ -96,6 +96,30 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
     expect(await rig.sales()).toEqual(["tea"]);
   });
 
+  test("the callback has its own lock timeout, whether keys are locked or only read", async () => {
+    const rig = await openPostgres({ lock_timeout: 77_000 });
+    const finish = async (tx) => (await tx.execute(sql`show lock_timeout`)).rows[0].lock_timeout;
+    const fields = [
+      TEA,
+      "seats(seats: [1, 2])",
+      'mutex(item: "a")',
+      'keyedMutex(item: "a", key: "k")',
+      "keyed",
+    ];
+
+    for (const field of fields) expect(await rig.call(field, { finish }), field).toBe("77s");
+  });
+
+  test("the wait for a later key is bounded too", async () => {
+    const rig = await openPostgres();
+    await rig.call("seats(seats: [1, 2, 3])");
+    await rig.exec("update dedupe_claims set expires_at = 1");
+    await rig.exec("begin");
+    await rig.exec('select from dedupe_claims order by digest collate "C" desc limit 1 for update');
+
+    expect(await rig.call("seats(seats: [1, 2, 3])")).toBe("DUPLICATE_IN_PROGRESS");
+  });
+
   test("one connection serves every ordinary outcome, and gathers no listeners", async () => {
     const rig = await openPostgres({ max: 1, query_timeout: 30_000 });
     const client = await onlyClient(rig);

@@ -43,7 +43,8 @@ const RESTORE_LOCK_TIMEOUT = raw("set_config('lock_timeout', current_setting('de
  * predicate lock that would fail an unrelated call.
  *
  * It is one statement, since through an ORM each costs a round trip. So the lock timeout is shortened as
- * each row is made, and put back for the user's statements as that row is returned.
+ * each row is made, and put back for the user's statements as that row is returned. `unnest` must stay in FROM:
+ * beside it in a select list, the other columns are computed once more after the last row.
  */
 function lockStatement(
   locked: readonly string[],
@@ -52,7 +53,7 @@ function lockStatement(
 ): Statement {
   const columns = statements.claimColumns();
   const upsert = sql`INSERT INTO dedupe_claims AS claim (digest, fingerprint, expires_at)
-    VALUES (unnest(string_to_array(${locked.toSorted().join()}, ',')), ${SHORTEN_LOCK_TIMEOUT}, 0)
+    SELECT digest, ${SHORTEN_LOCK_TIMEOUT}, 0 FROM unnest(string_to_array(${locked.toSorted().join()}, ',')) AS digest
     ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint
     RETURNING ${columns}, ${RESTORE_LOCK_TIMEOUT} AS restored`;
   // The usual case. It takes PostgreSQL half as long to plan as the general one.
