@@ -166,6 +166,20 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
     expect((await rig.pool.query(PREPARED)).rows).toHaveLength(64);
   });
 
+  test("a plan that was made for an empty table is not kept when the table has grown", async () => {
+    const rig = await openPostgres({ max: 1 });
+    // Without the ledger option, so that no sweep reads the table.
+    const { call } = rig.server({ ledger: undefined });
+    const scanned = sql`select seq_tup_read from pg_stat_xact_user_tables where relname = 'dedupe_claims'`;
+    const finish = async (tx) => Number((await tx.execute(scanned)).rows[0].seq_tup_read);
+    await rig.exec("vacuum analyze dedupe_claims");
+    // PostgreSQL may settle on one plan after five runs.
+    for (let run = 0; run < 10; run++) await call('mutex(item: "tea")');
+    await rig.exec("insert into dedupe_claims select md5(n::text), '' from generate_series(1, 10000) as n");
+
+    expect(await call('mutex(item: "tea")', { finish })).toBe(0);
+  });
+
   test("DISCARD ALL between calls costs none of them", async () => {
     const rig = await openPostgres({ max: 1 });
     for (const item of ["a", "b", "c"]) {
