@@ -189,6 +189,24 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
     expect((await rig.sales()).sort()).toEqual(["a", "b", "c"]);
   });
 
+  test.each([
+    ["a column changes its type", () => "alter table dedupe_claims alter digest type varchar(64)"],
+    [
+      "BEGIN is the only statement left prepared",
+      (names) => names.map((name) => `deallocate "${name}"`).join(";"),
+    ],
+  ])("no call fails after %s", async (_name, change) => {
+    const rig = await openPostgres({ max: 1 });
+    await rig.call('replay(item: "jam")');
+    const { rows } = await rig.pool.query(
+      "select name from pg_prepared_statements where statement <> 'BEGIN'",
+    );
+    await rig.pool.query(change(rows.map(({ name }) => name)));
+
+    expect(await rig.call(TEA)).toBe("tea #2");
+    expect(await rig.sales()).toEqual(["jam", "tea"]);
+  });
+
   test("a callback that drops the prepared statements commits nothing, and its retry does", async () => {
     const rig = await openPostgres({ max: 1 });
     await rig.call('replay(item: "jam")');

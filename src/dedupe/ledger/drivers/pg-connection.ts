@@ -18,7 +18,9 @@ export interface PgClient {
 /** What pg says, with no code, when `query_timeout` runs out. The query still occupies the connection. */
 const TIMED_OUT = "Query read timeout";
 
-const isNotPrepared = (error: unknown): boolean => (error as { code?: unknown } | null)?.code === "26000";
+/** The prepared statement is gone, or a migration has changed the type of a column that it returns. */
+const STALE_CODES: readonly unknown[] = ["26000", "0A000"];
+const isStale = (error: unknown): boolean => STALE_CODES.includes((error as { code?: unknown } | null)?.code);
 
 /** For each client that has been used: its prepared statements, or undefined if it cannot keep any. */
 const preparedOn = new WeakMap<PgClient, PreparedStatements | undefined>();
@@ -46,8 +48,9 @@ export class PgConnection {
     try {
       return await this.batch(statements);
     } catch (error) {
-      if (!isNotPrepared(error)) throw error;
-      // BEGIN was lost with the others, so nothing has run.
+      if (!isStale(error)) throw error;
+      // Nothing has been committed, but BEGIN may have run.
+      await this.rollBack();
       return this.batch(statements);
     }
   }
@@ -91,8 +94,8 @@ export class PgConnection {
     const { client } = this;
     return new Promise((resolve, reject) => {
       const onEnd = (error: Error | null, rows: readonly Row[] = []): void => {
-        // The application drops prepared statements, as DISCARD ALL does, and would drop them again.
-        if (isNotPrepared(error)) preparedOn.set(client, undefined);
+        // For good: an application that drops prepared statements, as DISCARD ALL does, would drop them again.
+        if (isStale(error)) preparedOn.set(client, undefined);
         if (error) reject(error);
         else resolve(rows);
       };
