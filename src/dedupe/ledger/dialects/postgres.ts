@@ -56,7 +56,7 @@ function lockStatement(
     SELECT digest, ${SHORTEN_LOCK_TIMEOUT}, 0 FROM unnest(string_to_array(${locked.toSorted().join()}, ',')) AS digest
     ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint
     RETURNING ${columns}, ${RESTORE_LOCK_TIMEOUT} AS restored`;
-  // The usual case. It takes PostgreSQL half as long to plan as the general one.
+  // The usual case, which PostgreSQL plans faster than the general one.
   if (locked.length > 0 && onlyRead.length === 0) return sql`${upsert}, ${settings}`;
   // The join gives `settings` a row even if no key has one.
   return sql`WITH locked AS (${upsert}) SELECT found.*, ${settings} FROM (SELECT) AS always LEFT JOIN (
