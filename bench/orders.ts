@@ -22,12 +22,20 @@ interface Servers {
   assertAllStored(): Promise<void>;
 }
 
-async function startServers(plan: Plan, dialect: Dialect, route?: Route): Promise<Servers> {
+async function startServers(
+  plan: Plan,
+  dialect: Dialect,
+  { route, pooled }: { route?: Route; pooled?: true } = {},
+): Promise<Servers> {
   const newShop = await shopsOn(dialect, route);
   const [ours, theirs] = [await newShop(plan.profiler), await newShop()];
   await theirs.server.stop();
   const ports = { dedupe: ours.server.port, [BY_HAND]: await reservePort(), [EMPTY]: await reservePort() };
-  await startWorker("servers", ["by hand", `${ports[BY_HAND]}`, ...theirs.serverUrls]);
+  await startWorker("servers", [
+    pooled ? "by hand, pooled" : "by hand",
+    `${ports[BY_HAND]}`,
+    ...theirs.serverUrls,
+  ]);
   await startWorker("servers", ["empty", `${ports[EMPTY]}`]);
   const placed = { dedupe: 0, [BY_HAND]: 0, [EMPTY]: 0 };
   // One round on PostgreSQL is too few orders for V8 to optimise a server's code.
@@ -62,11 +70,10 @@ export async function orders(plan: Plan, dialect: Dialect): Promise<Comparison[]
   return peers.map((peer) => ({ work, peer, unit: "/s", ours: rates.dedupe, theirs: rates[peer] }));
 }
 
-/** Behind a pooler the ledger prepares no statements. */
+/** Behind a pooler, neither side can prepare a statement. */
 export async function pooledOrders(plan: Plan): Promise<Comparison[]> {
-  const servers = await startServers(plan, "PostgreSQL", async (url) =>
-    url.startsWith("postgres") ? startPgBouncer(url, POOL_SIZE) : url,
-  );
+  const route: Route = async (url) => (url.startsWith("postgres") ? startPgBouncer(url, POOL_SIZE) : url);
+  const servers = await startServers(plan, "PostgreSQL", { route, pooled: true });
   const rates = await interleave(plan, ["dedupe", BY_HAND], async (name) =>
     rateOf(await servers.place(name, 64)),
   );
@@ -78,7 +85,7 @@ export async function pooledOrders(plan: Plan): Promise<Comparison[]> {
 /** With one client and distant servers, an order's time is mostly its round trips. */
 export async function distantOrders(plan: Plan): Promise<Comparison[]> {
   const network = await startNetwork();
-  const servers = await startServers(plan, "PostgreSQL", network.reroute);
+  const servers = await startServers(plan, "PostgreSQL", { route: network.reroute });
   const names = ["dedupe", BY_HAND] as const;
   await network.add(1, servers.ours.redis.url, servers.ours.databaseUrl);
 

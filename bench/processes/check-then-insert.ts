@@ -80,7 +80,10 @@ export function openSqlite(path: string): Place {
     });
 }
 
-export async function openPostgres(connectionString: string): Promise<Place> {
+export async function openPostgres(
+  connectionString: string,
+  { pooled }: { pooled: boolean },
+): Promise<Place> {
   const db = onPostgres({ connection: { connectionString, max: POOL_SIZE } });
   await db.$client.query(ADD_REQUEST);
   const orders = pg.pgTable("orders", {
@@ -94,7 +97,11 @@ export async function openPostgres(connectionString: string): Promise<Place> {
   });
   const recent = and(eq(orders.request, value("request")), gt(orders.createdAt, value("since")));
   // With no name, Drizzle builds the text once and PostgreSQL keeps nothing, which is safe behind PgBouncer.
-  const find = db.select().from(orders).where(recent).prepare("");
+  const find = db
+    .select()
+    .from(orders)
+    .where(recent)
+    .prepare(pooled ? "" : "find_order");
   return async (request, input) =>
     (await find.execute({ request, since: new Date(Date.now() - WINDOW_MS) }))[0] ??
     db.transaction(async (tx) => {

@@ -13,7 +13,7 @@ import { type Input, openPostgres, openSqlite } from "./check-then-insert.js";
 
 const HOST = "127.0.0.1";
 const [contender, port, redisUrl, databaseUrl] = process.argv.slice(2) as [
-  "by hand" | "empty",
+  "by hand" | "by hand, pooled" | "empty",
   string,
   string,
   string,
@@ -35,7 +35,7 @@ if (contender === "empty") {
     .listen({ host: HOST, port: Number(port) });
 } else {
   const place = databaseUrl.startsWith("postgres://")
-    ? await openPostgres(databaseUrl)
+    ? await openPostgres(databaseUrl, { pooled: contender === "by hand, pooled" })
     : openSqlite(databaseUrl);
   const redlock = new Redlock([new Redis(redisUrl)]);
   const apollo = apolloWith(async (input) => {

@@ -6,12 +6,10 @@ import { type Logger, reasonOf, rootCause } from "../../log.js";
 import type { DatabaseDriver } from "../repository.js";
 import { migrate } from "./migrate.js";
 import { postgresOrders } from "./orders.js";
+import { openPool } from "./pool.js";
 import { postgresUsers } from "./users.js";
 
-const POOL_SIZE = 16;
 const CONNECT_TIMEOUT_MS = 5000;
-/** Stops a query from waiting for ever on a frozen server. Far above the ledger's longest lock wait. */
-const QUERY_TIMEOUT_MS = 10_000;
 
 /** SQLSTATEs: connection, rollback, resources, shutdown; a standby, an idle transaction ended, a lock wait. */
 const OUTAGE_STATE = /^(08|40|53|57|25006|25P03|55P03)/;
@@ -35,15 +33,12 @@ export async function openPostgres(connectionString: string, log: Logger): Promi
   await migrate(config).catch((error: unknown) => {
     throw new Error(`Cannot use the PostgreSQL database in DATABASE_URL: ${reasonOf(error)}.`);
   });
-  const pool = new pg.Pool({ ...config, max: POOL_SIZE, query_timeout: QUERY_TIMEOUT_MS, keepAlive: true });
-  // Without listeners a lost connection ends the process: the pool reports idle ones, and a client in use itself.
-  pool.on("error", (error) => log.debug({ reason: reasonOf(error) }, "lost an idle database connection"));
-  pool.on("connect", (client) => client.on("error", () => {}));
+  const { pool, mayPrepare } = openPool(config, log);
   const db = drizzle(pool);
   const ledger = postgresLedger(db);
   return {
     users: postgresUsers(db),
-    orders: postgresOrders(db, ledger),
+    orders: postgresOrders(db, ledger, mayPrepare),
     ledger,
     // The pool closes a connection whose query failed, so the next one may reach a new primary.
     probe: () => pool.query("insert into users select * from users where false"),

@@ -34,16 +34,16 @@ function insertStatement(): Query {
 async function write(
   db: Connection,
   statement: Query,
+  name: string | undefined,
   order: NewOrder,
   items: readonly Item[],
 ): Promise<OrderRow> {
   // Drizzle's own `prepare` ties a statement to the pool, or builds its text anew for each transaction.
-  // The statement has no name, since behind PgBouncer each transaction may get another connection.
   const prepared = db._.session.prepareQuery<{
     execute: { rows: { id: string }[] };
     all: never;
     values: never;
-  }>(statement, undefined, undefined, false);
+  }>(statement, undefined, name, false);
   try {
     const { rows } = await prepared.execute({
       ...order,
@@ -82,13 +82,18 @@ async function listOfUsers(
     .orderBy(page.id);
 }
 
-export function postgresOrders(db: NodePgDatabase, ledger: PostgresLedger<Connection>): OrderRepository {
+export function postgresOrders(
+  db: NodePgDatabase,
+  ledger: PostgresLedger<Connection>,
+  mayPrepare: () => boolean,
+): OrderRepository {
   const statement = insertStatement();
   return {
-    insert: (order, items, info) =>
-      info
-        ? ledger.once(info, (tx) => write(tx, statement, order, items))
-        : write(db, statement, order, items),
+    insert(order, items, info) {
+      const insertIn = (connection: Connection): Promise<OrderRow> =>
+        write(connection, statement, mayPrepare() ? "insert_order" : undefined, order, items);
+      return info ? ledger.once(info, insertIn) : insertIn(db);
+    },
     byIds: (ids) => db.select().from(orders).where(isAmong(orders.id, ids)).execute(),
     list: ({ afterId, limit }) =>
       db.select(SUMMARY).from(orders).where(gt(orders.id, afterId)).orderBy(orders.id).limit(limit).execute(),
