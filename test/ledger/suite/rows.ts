@@ -48,6 +48,8 @@ export const rows = (rig: Rig) =>
     test("that has expired no longer blocks, and gives way to the next result", async () => {
       await rig.call('brief(item: "tea")');
       await windowPassed(rig);
+      // A row also counts if it expired within the time that the next call's read takes, so make it older.
+      await rig.exec("update dedupe_claims set expires_at = expires_at - 10000");
 
       expect(await rig.call('brief(item: "tea")')).toBe("tea #2");
       expect(await rig.claims()).toMatchObject([{ result: '["tea #2"]' }]);
