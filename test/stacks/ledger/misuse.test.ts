@@ -74,6 +74,31 @@ describe.skipIf(missing("postgres", "mysql"))("with real clients,", () => {
     },
   );
 
+  test.for([
+    ["pg's result object", (tx, text, values) => tx.query(text, values)],
+    ["rows as arrays", async (tx, text, values) => (await tx.query({ text, values, rowMode: "array" })).rows],
+  ] as const)("sqlLedger refuses a query that gives %s, and runs no callback", async ([, query]) => {
+    const rig = rigOf("pg");
+    async function transaction(body) {
+      const tx = await rig.db.connect();
+      await tx.query("begin");
+      try {
+        await body(tx);
+        await tx.query("commit");
+      } catch (error) {
+        await tx.query("rollback");
+        throw error;
+      } finally {
+        tx.release();
+      }
+    }
+    const ledger = sqlLedger({ dialect: "postgres", transaction, query });
+    const resolve = (_args, info) => ledger.once(info, (tx) => rig.insert(tx, "tea"));
+
+    expect(await rig.server({ ledger, resolve }).call('replay(item: "tea")')).toMatch("an array of rows");
+    expect([await rig.sales(), await rig.claims()]).toEqual([[], []]);
+  });
+
   test("Knex's tx cannot commit or roll back, which would pool the connection with autocommit off", async (t) => {
     const rig = await ownRig(t, KNEX_MYSQL, { connections: 1 });
     for (const ending of ["commit", "rollback"]) {

@@ -1,5 +1,7 @@
-// PostgreSQL under a SERIALIZABLE default, and what it writes to its log.
+// PostgreSQL under a SERIALIZABLE default, the order of its row locks, and what it writes to its log.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { PG } from "../../ledger/stack.js";
+import { retrying } from "../../ledger/suite/races.js";
 import { ownRig } from "../../ledger/suite/rig.js";
 import { newDatabase } from "../../support/database.js";
 import { type Postgres, query, startPostgres } from "../../support/postgres.js";
@@ -71,6 +73,31 @@ describe.skipIf(missing("postgres")).each(stacksOn("postgres"))("$name under SER
     expect([await rig.call(TEA), await rig.sales()]).toEqual(["first", ["tea"]]);
   });
 });
+
+// A deadlock would only slow a race between crossed keys, since the ledger retries it. So this looks at the locks.
+test.skipIf(missing("postgres")).for(["[1, 2]", "[2, 1]"])(
+  "a call for the seats %s locks no later row while it waits for the first",
+  async (seats, t) => {
+    const rig = await ownRig(t, PG);
+    const book = () => rig.call(`seats(item: "row", seats: ${seats})`, { finish: () => "sold" });
+    await book();
+    const [first, last] = (await rig.claims()).map(({ digest }) => digest).sort();
+    await rig.exec("update dedupe_claims set expires_at = 0");
+    const tryLock = (digest) =>
+      rig.exec("select digest from dedupe_claims where digest = ? for update skip locked", [digest]);
+
+    await rig.exec("begin");
+    await tryLock(first);
+    const answer = retrying(book);
+    const blocked =
+      "select from pg_locks where not granted and pg_backend_pid() = any (pg_blocking_pids(pid))";
+    await until(async () => (await rig.exec(blocked)).length > 0);
+    const free = await tryLock(last);
+    await rig.exec("rollback");
+
+    expect([free, await answer]).toEqual([[{ digest: last }], "sold"]);
+  },
+);
 
 describe.skipIf(missing("postgres"))("PostgreSQL's log", () => {
   let postgres: Postgres;

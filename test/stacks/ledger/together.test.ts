@@ -4,7 +4,7 @@ import { retrying } from "../../ledger/suite/races.js";
 import { ownRig, type Rig } from "../../ledger/suite/rig.js";
 import { newDatabase } from "../../support/database.js";
 import { missing } from "../../support/programs.js";
-import { stacksOn } from "./stacks.js";
+import { KNEX_MYSQL, stacksOn } from "./stacks.js";
 
 for (const dialect of ["postgres", "mysql", "sqlite"] as const) {
   const skip = dialect !== "sqlite" && missing(dialect);
@@ -40,3 +40,13 @@ for (const dialect of ["postgres", "mysql", "sqlite"] as const) {
     expect([new Set(answers).size, (await rigs[0].sales()).length]).toEqual([1, 2 * rigs.length + 1]);
   });
 }
+
+test.skipIf(missing("mysql"))("a result stored over a latin1 connection replays whole", async (t) => {
+  const url = await newDatabase("mysql");
+  const latin1 = await ownRig(t, KNEX_MYSQL, { url: `${url}?charset=latin1` });
+  const utf8 = await ownRig(t, KNEX_MYSQL, { url });
+  expect(await latin1.raw(latin1.db, "select @@character_set_client as name")).toEqual([{ name: "latin1" }]);
+
+  await latin1.call('replay(item: "tea")', { finish: () => "é 漢字 😀" });
+  for (const reader of [latin1, utf8]) expect(await reader.call('replay(item: "tea")')).toBe("é 漢字 😀");
+});
