@@ -5,6 +5,7 @@ import pg from "pg";
 import { describe, expect, test, vi } from "vitest";
 import { postgresLedger } from "../../src/dedupe/drizzle.js";
 import { deferred, guarded } from "../library/harness.js";
+import { lockWaiters } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
 import { openPostgres } from "./rig.js";
@@ -15,12 +16,6 @@ const TEA = 'replay(item: "tea")';
 const PREPARED = "select name, prepare_time from pg_prepared_statements order by name";
 const TERMINATE_OTHERS = `select pg_terminate_backend(pid) from pg_stat_activity
   where datname = current_database() and pid <> pg_backend_pid()`;
-
-function lockWaiters(rig, count) {
-  const waiting =
-    "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-  return until(async () => (await rig.exec(waiting)).length === count);
-}
 
 /** The connection that a pool of one hands out. */
 async function onlyClient({ pool }) {
@@ -37,7 +32,7 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
     const crossed = ["[1, 2, 3]", "[3, 2, 1]"].map((seats) =>
       rig.call(`seats(item: "row", seats: ${seats})`),
     );
-    await lockWaiters(rig, 2);
+    await lockWaiters(rig.url, 2);
     await end(new Error("failed"));
 
     expect((await Promise.all(crossed)).sort()).toEqual(["DUPLICATE", "row #2"]);
@@ -79,7 +74,7 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
     const rig = await openPostgres();
     const { end } = await rig.holdOpen(TEA);
     const duplicate = rig.call(TEA);
-    await lockWaiters(rig, 1);
+    await lockWaiters(rig.url, 1);
 
     expect(await Promise.all([end("first"), duplicate])).toEqual(["first", "first"]);
   });

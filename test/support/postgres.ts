@@ -5,6 +5,7 @@ import pg from "pg";
 import { LOOPBACK, reservePort } from "./ports.js";
 import { type Child, startProcess, tempDir } from "./processes.js";
 import { postgresUser, programPath } from "./programs.js";
+import { until } from "./until.js";
 
 export interface Postgres {
   readonly port: number;
@@ -64,4 +65,14 @@ export async function query<Row extends object>(url: string, sql: string): Promi
   } finally {
     await client.end();
   }
+}
+
+/**
+ * Resolves once `count` connections to the database wait for a lock. It asks on a connection of its own,
+ * since `pg_stat_activity` does not change within a transaction.
+ */
+export async function lockWaiters(url: string, count: number): Promise<void> {
+  const waiting =
+    "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+  await until(async () => (await query(url, waiting)).length === count);
 }

@@ -78,21 +78,12 @@ describe.skipIf(missing("postgres", "mysql"))("with real clients,", () => {
     ["pg's result object", (tx, text, values) => tx.query(text, values)],
     ["rows as arrays", async (tx, text, values) => (await tx.query({ text, values, rowMode: "array" })).rows],
   ] as const)("sqlLedger refuses a query that gives %s, and runs no callback", async ([, query]) => {
-    const rig = rigOf("pg");
-    async function transaction(body) {
-      const tx = await rig.db.connect();
-      await tx.query("begin");
-      try {
-        await body(tx);
-        await tx.query("commit");
-      } catch (error) {
-        await tx.query("rollback");
-        throw error;
-      } finally {
-        tx.release();
-      }
-    }
-    const ledger = sqlLedger({ dialect: "postgres", transaction, query });
+    const rig = rigOf("Drizzle 0.45 on pg");
+    const ledger = sqlLedger({
+      dialect: "postgres",
+      transaction: (body) => rig.db.transaction(body),
+      query: (tx, text, values) => query(tx.session.client, text, values),
+    });
     const resolve = (_args, info) => ledger.once(info, (tx) => rig.insert(tx, "tea"));
 
     expect(await rig.server({ ledger, resolve }).call('replay(item: "tea")')).toMatch("an array of rows");

@@ -4,7 +4,7 @@ import { PG } from "../../ledger/stack.js";
 import { retrying } from "../../ledger/suite/races.js";
 import { ownRig } from "../../ledger/suite/rig.js";
 import { newDatabase } from "../../support/database.js";
-import { type Postgres, query, startPostgres } from "../../support/postgres.js";
+import { lockWaiters, type Postgres, query, startPostgres } from "../../support/postgres.js";
 import { missing } from "../../support/programs.js";
 import { until } from "../../support/until.js";
 import { stacksOn } from "./stacks.js";
@@ -64,9 +64,7 @@ describe.skipIf(missing("postgres")).each(stacksOn("postgres"))("$name under SER
     const rig = await serializable(t);
     const first = await rig.holdOpen(TEA);
     const duplicate = rig.call(TEA);
-    const waiting =
-      "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-    await until(async () => (await rig.exec(waiting)).length > 0);
+    await lockWaiters(rig.url, 1);
 
     expect(await first.end("first")).toBe("first");
     expect(["first", "DUPLICATE_IN_PROGRESS"]).toContain(await duplicate);
@@ -89,9 +87,7 @@ test.skipIf(missing("postgres")).for(["[1, 2]", "[2, 1]"])(
     await rig.exec("begin");
     await tryLock(first);
     const answer = retrying(book);
-    const blocked =
-      "select from pg_locks where not granted and pg_backend_pid() = any (pg_blocking_pids(pid))";
-    await until(async () => (await rig.exec(blocked)).length > 0);
+    await lockWaiters(rig.url, 1);
     const free = await tryLock(last);
     await rig.exec("rollback");
 
