@@ -68,7 +68,7 @@ export function createMetrics(): Metrics {
   }
 
   function record(event: DedupeEvent): void {
-    if (event.type === "warning") return;
+    if (event.type === "warning" || event.type === "observed") return;
     const { field } = event;
     if (event.type === "proceeded") proceeded.inc({ field });
     else if (event.type === "leaseLost") leasesLost.inc({ field, reason: event.reason });

@@ -2,6 +2,7 @@ export type RejectionCode =
   | "DUPLICATE"
   | "DUPLICATE_IN_PROGRESS"
   | "IDEMPOTENCY_KEY_MISMATCH"
+  | "IDEMPOTENCY_KEY_REQUIRED"
   | "ATTEMPT_UNFINISHED"
   | "DEDUPE_UNAVAILABLE"
   | "CALLER_REQUIRED"
@@ -41,10 +42,19 @@ export type Outcome =
 /** What may happen to a call on its way to an outcome. */
 export type Incident =
   | { readonly type: "proceeded"; readonly error: unknown }
+  | {
+      /** Under the mode "observe": what "enforce" would have done with a call that ran all the same. */
+      readonly type: "observed";
+      readonly would: "reject" | "replay" | "wait";
+      /** The rejection that the call would have got. */
+      readonly code?: RejectionCode | undefined;
+      readonly key?: readonly string[] | undefined;
+    }
   | { readonly type: "leaseLost"; readonly reason: "expired" | "gone" | "maxRunMs" }
   | {
       readonly type: "storeError";
-      readonly operation: "acquire" | "renew" | "keep" | "release";
+      /** "ledger" means that the database failed, and the others the store. */
+      readonly operation: "acquire" | "renew" | "keep" | "release" | "ledger";
       readonly error: unknown;
     };
 
@@ -54,6 +64,7 @@ export interface Warning {
     | "AUTHORIZATION_SKIPPED"
     | "ERRORS_AS_DATA"
     | "GROUP_SHARES_NO_KEY"
+    | "IDEMPOTENCY_KEY_IGNORED"
     | "PERMANENT_IN_MEMORY"
     | "RESOLVER_CHANGED"
     | "UPLOAD_IN_KEY"
@@ -69,6 +80,7 @@ export interface Warning {
     | "REDIS_SLOW_FAILOVER"
     | "LEDGER_NOT_REGISTERED"
     | "LEDGER_SWEEP_FAILED"
+    | "NOTHING_WRITTEN"
     | "STEP_OUTLIVED_ATTEMPT";
   readonly message: string;
 }

@@ -1,7 +1,10 @@
 import { createEmit, type Emit } from "./events.js";
 import { type Check, checkOptions, hasMethods, integer } from "./options.js";
 import { Classes } from "./results/classes.js";
-import type { DedupeOptions } from "./types.js";
+import type { DedupeOptions, Mode } from "./types.js";
+
+export const isMode = (value: unknown): value is Mode =>
+  value === "enforce" || value === "observe" || value === "off";
 
 /** `createDedupe`'s options, checked and with their defaults. */
 export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
@@ -27,6 +30,10 @@ export function settingsFrom(options: DedupeOptions): Settings {
     tenant: hook,
     authorize: hook,
     idempotencyKey: hook,
+    mode: [
+      '"enforce", "observe", "off", or a function that returns one of them',
+      (value) => typeof value === "function" || isMode(value),
+    ],
     secret: ["a string that is not empty", (value) => typeof value === "string" && value !== ""],
     leaseMs: integer(10),
     maxRunMs: integer(1),

@@ -45,6 +45,9 @@ export interface AsyncLedger<Transaction> {
   ): Promise<Awaited<T>>;
 }
 
+/** "observe" reports what "enforce" would do to a call, and lets it run. "off" only lets it run. */
+export type Mode = "enforce" | "observe" | "off";
+
 export interface DedupeOptions<Context = unknown> {
   store: Store;
   /** Registers a ledger, so that it is swept and `inspect`, `remember` and `forget` cover it. */
@@ -57,6 +60,8 @@ export interface DedupeOptions<Context = unknown> {
   authorize?: ((context: Context, info: GraphQLResolveInfo) => unknown) | undefined;
   /** Finds a client's key outside the arguments, for fields that declare `idempotencyKey`. */
   idempotencyKey?: ((context: Context) => Maybe<string>) | undefined;
+  /** Default "enforce". A function is asked once for each call, and must be synchronous. */
+  mode?: Mode | ((field: string, context: Context) => Mode) | undefined;
   /** Makes every key an HMAC, so that a reader of the store cannot test guesses against it. */
   secret?: string | undefined;
   /** How long a dead holder blocks its keys. Default 5000. */

@@ -1,4 +1,5 @@
 // What the protocol needs of a database. Each dialect provides it in SQL, on top of a driver.
+import type { GraphQLResolveInfo } from "graphql";
 import type { Program } from "./program.js";
 
 /** How long a transaction waits for a row that another has locked. */
@@ -47,19 +48,39 @@ export interface Transaction {
   /** Inserts the attempt, as started now, or replaces its state. */
   saveAttempt(id: string, state: string): Program<void>;
   deleteAttempt(id: string): Program<void>;
-  /** Follows `lock`, and hands the connection to the user's statements. */
-  beforeCallback(): Program<void>;
+  /**
+   * Hands the connection to the user's statements. It follows `lock`, except in a plain transaction, which
+   * has no keys. With `watchWrites`, `afterCallback` says whether those statements wrote.
+   */
+  beforeCallback(watchWrites: boolean): Program<void>;
   run(callback: Callback): Program<unknown>;
-  /** Takes the connection back. If the database has rolled back under the callback, this or the commit throws. */
-  afterCallback(): Program<void>;
+  /**
+   * Takes the connection back. If the database has rolled back under the callback, this or the commit throws.
+   * Returns whether the callback wrote, or undefined if that was not watched or cannot be told.
+   */
+  afterCallback(): Program<boolean | undefined>;
 }
+
+export interface TransactionOptions {
+  /** Given only for the transaction of `once`, which an adapter's `transaction` option opens. */
+  readonly info?: GraphQLResolveInfo | undefined;
+  /** Makes `lock` fail as "locked" at once, where it would wait for a row. */
+  readonly noWait?: boolean | undefined;
+}
+
+/** A place in the order of attempts. */
+export type AttemptCursor = Pick<AttemptRow, "id" | "startedAt">;
 
 export interface Database {
   /** Commits if `body` returns, and rolls back if it throws. `digests` are the keys that it may lock and that may have no row. */
-  transaction<T>(digests: readonly string[], body: (tx: Transaction) => Program<T>): Promise<T>;
+  transaction<T>(
+    digests: readonly string[],
+    body: (tx: Transaction) => Program<T>,
+    options?: TransactionOptions,
+  ): Promise<T>;
   read(digests: readonly string[]): Promise<ClaimRows>;
-  /** The oldest open attempts. */
-  attempts(olderThanMs: number, limit: number): Promise<AttemptRow[]>;
+  /** The oldest open attempts, or the oldest that follow `after`. */
+  attempts(olderThanMs: number, limit: number, after?: AttemptCursor): Promise<AttemptRow[]>;
   /** Deletes up to `limit` rows whose grace is over, and says how many. */
   sweep(limit: number): Promise<number>;
 }

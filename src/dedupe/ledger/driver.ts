@@ -1,4 +1,5 @@
 // What a dialect needs of a driver: a way to run statements, and the user's callback, in a transaction.
+import type { GraphQLResolveInfo } from "graphql";
 import type { Callback } from "./database.js";
 import type { Awaitable, Program } from "./program.js";
 
@@ -23,8 +24,8 @@ export interface Session {
 }
 
 export interface Driver {
-  /** Commits if `body` returns. If it throws, rolls back and rejects. */
-  transaction<T>(body: (session: Session) => Program<T>): Promise<T>;
+  /** Commits if `body` returns. If it throws, rolls back and rejects. `info` is given only for `once`. */
+  transaction<T>(body: (session: Session) => Program<T>, info?: GraphQLResolveInfo): Promise<T>;
   /** One statement, outside any transaction of the ledger. */
   query(statement: Statement): Promise<readonly Row[]>;
   /** Whether the user has closed the client, so that there is nothing to sweep. */

@@ -7,6 +7,8 @@ export type ErrorKind =
   | "conflict"
   /** The whole database, or the pool, had no room or time for this transaction. */
   | "busy"
+  /** The database is down, or the connection was lost. A COMMIT may or may not have taken effect. */
+  | "unreachable"
   /** PostgreSQL refuses all statements after one that failed. */
   | "aborted"
   /** The callback sent a COMMIT or a ROLLBACK itself. */

@@ -34,7 +34,7 @@ export class Instruments {
   }
 
   record(event: DedupeEvent): void {
-    if (event.type === "warning") return;
+    if (event.type === "warning" || event.type === "observed") return;
     const { field } = event;
     if (event.type === "proceeded") this.#proceeded.add(1, { field });
     else if (event.type === "leaseLost") this.#leasesLost.add(1, { field, reason: event.reason });

@@ -16,7 +16,7 @@ interface Parts {
     wrap(rule: Rule, resolve: Resolver): Resolver;
     run(rule: Rule, resolve: Resolver, ...call: Parameters<Resolver>): unknown;
   };
-  readonly registry: { add(rules: readonly Rule[]): void };
+  readonly registry: { add(rules: readonly Rule[], schema: GraphQLSchema): void };
 }
 
 /** Rules by type name, then by field name, so that a look-up builds no string. */
@@ -106,7 +106,7 @@ export class Protector {
   #register(schema: GraphQLSchema, via: Setup["via"]): Rule[] {
     const { settings, registry } = this.#parts;
     const rules = readRules(assertSchema(schema), settings);
-    registry.add(rules);
+    registry.add(rules, schema);
     for (const warning of warningsOf({ schema, rules, settings, via })) {
       if (!this.#warned.has(warning.message)) settings.emit(warning);
       this.#warned.add(warning.message);

@@ -17,6 +17,10 @@ export interface Rule {
   readonly replays: boolean;
   readonly waitMs: number | undefined;
   readonly idempotencyKey: Path | undefined;
+  /** Set if the field takes the client's key, from its argument or from the `idempotencyKey` option. */
+  readonly idempotency: "OPTIONAL" | "REQUIRED" | undefined;
+  /** Whether the rule is a `Type.*` of the `rules` option, which lets a call with neither caller nor key pass. */
+  readonly wildcard: boolean;
   /** The paths that are left out of the request. */
   readonly ignored: readonly Path[];
   /** The steps to Relay's `clientMutationId`, where the field takes one. */
@@ -81,6 +85,8 @@ export function ruleOf(name: string, field: Field, declared: Declaration, compla
     replays,
     waitMs: declared.waitMs,
     idempotencyKey,
+    idempotency: idempotencyKey && "OPTIONAL",
+    wildcard: false,
     ignored: ignoredPathsOf(declared.ignore ?? [], field, { listed, idempotencyKey }, complain),
     clientMutationId: clientMutationIdOf(field),
     perCaller,

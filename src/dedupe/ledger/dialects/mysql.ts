@@ -66,7 +66,7 @@ class MysqlTransaction extends SqlTransaction {
     yield* this.send(OWN_LOCK_TIMEOUT);
   }
 
-  override *afterCallback(): Program<void> {
+  *afterCallback(): Program<undefined> {
     if ((yield* this.read([this.#marker])).size === 0) throw lostTransaction("MySQL");
     yield* this.delete([this.#marker]);
   }

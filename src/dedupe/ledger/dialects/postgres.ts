@@ -103,7 +103,7 @@ class PostgresTransaction extends SqlTransaction {
    * Deferred triggers are run first, since they belong under the callback's. These statements also fail if the
    * callback swallowed an SQL error or ended the transaction, where some ORMs would report a successful COMMIT.
    */
-  override *afterCallback(): Program<void> {
+  *afterCallback(): Program<undefined> {
     // Where statements travel with the COMMIT, sending them costs less than asking whether they are needed.
     if (!this.#holdsBack) {
       const [{ role, path } = {}] = yield* this.query(sql`SELECT ${ASSERT_OPEN} AS open, ${ROLE_AND_PATH}`);
@@ -132,8 +132,8 @@ export function postgresDatabase(driver: Driver, { survivesDisconnect }: Postgre
   const endIfIdle = survivesDisconnect ? END_IF_IDLE : raw("''");
   const query = (statement: Statement): Promise<readonly Row[]> => driver.query(numbered(statement));
   return {
-    transaction: (_digests, body) =>
-      driver.transaction((session) => body(new PostgresTransaction(session, endIfIdle))),
+    transaction: (_digests, body, options) =>
+      driver.transaction((session) => body(new PostgresTransaction(session, endIfIdle)), options?.info),
     ...plainReads(statements, query),
     async sweep(limit) {
       if (driver.isClosed?.()) return 0;

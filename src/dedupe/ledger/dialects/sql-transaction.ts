@@ -17,13 +17,13 @@ export abstract class SqlTransaction implements Transaction {
   abstract lockAttempt(id: string): Program<AttemptRow | undefined>;
   abstract delete(digests: readonly string[], ownAttemptId?: string): Program<void>;
 
-  *beforeCallback(): Program<void> {}
+  *beforeCallback(_watchWrites: boolean): Program<void> {}
 
   run(callback: Callback): Program<unknown> {
     return awaited(this.#session.run(callback));
   }
 
-  *afterCallback(): Program<void> {}
+  abstract afterCallback(): Program<boolean | undefined>;
 
   *read(digests: readonly string[]): Program<ClaimRows> {
     return claimsIn(digests.length > 0 ? yield* this.query(this.#statements.readClaims(digests)) : []);
@@ -57,7 +57,7 @@ export function plainReads(
 ): Pick<Database, "read" | "attempts"> {
   return {
     read: async (digests) => claimsIn(await query(statements.readClaims(digests))),
-    attempts: async (olderThanMs, limit) =>
-      attemptsIn(await query(statements.oldestAttempts(olderThanMs, limit))),
+    attempts: async (olderThanMs, limit, after) =>
+      attemptsIn(await query(statements.oldestAttempts(olderThanMs, limit, after))),
   };
 }

@@ -28,6 +28,8 @@ class SqliteTransaction extends SqlTransaction {
   delete(digests: readonly string[], ownAttemptId?: string): Program<void> {
     return this.send(sql`DELETE FROM dedupe_claims WHERE ${statements.deletable(digests, ownAttemptId)}`);
   }
+
+  *afterCallback(): Program<undefined> {}
 }
 
 /**
@@ -47,8 +49,8 @@ class OrmTransaction extends SqliteTransaction {
     return value;
   }
 
-  override afterCallback(): Program<void> {
-    return this.#removeMarker();
+  override *afterCallback(): Program<undefined> {
+    yield* this.#removeMarker();
   }
 
   *#removeMarker(): Program<void> {
@@ -67,9 +69,11 @@ export interface SqliteOptions {
 
 export function sqliteDatabase(driver: Driver, { driverLocks }: SqliteOptions): Database {
   return {
-    transaction: (_digests, body) =>
-      driver.transaction((session) =>
-        driverLocks ? body(new SqliteTransaction(session)) : new OrmTransaction(session).around(body),
+    transaction: (_digests, body, options) =>
+      driver.transaction(
+        (session) =>
+          driverLocks ? body(new SqliteTransaction(session)) : new OrmTransaction(session).around(body),
+        options?.info,
       ),
     ...plainReads(statements, (statement) => driver.query(statement)),
     async sweep(limit) {

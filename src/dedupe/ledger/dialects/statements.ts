@@ -1,5 +1,11 @@
 // The statements that are alike in all dialects. The tables are a stored format: see docs/formats.md.
-import { ATTEMPT_MARK, type AttemptRow, type ClaimRow, type ClaimRows } from "../database.js";
+import {
+  ATTEMPT_MARK,
+  type AttemptCursor,
+  type AttemptRow,
+  type ClaimRow,
+  type ClaimRows,
+} from "../database.js";
 import type { Row, Statement } from "../driver.js";
 import { list, raw, sql } from "./sql.js";
 
@@ -62,9 +68,12 @@ export class Statements {
   }
 
   /** The clock is read in a subquery, and so only once, which lets the index serve the comparison. */
-  oldestAttempts(olderThanMs: number, limit: number): Statement {
+  oldestAttempts(olderThanMs: number, limit: number, after?: AttemptCursor): Statement {
+    const later = after
+      ? sql`AND started_at >= ${after.startedAt} AND (started_at > ${after.startedAt} OR id > ${after.id})`
+      : raw("");
     return sql`SELECT ${this.attemptColumns()} FROM dedupe_steps
-      WHERE started_at <= (SELECT ${this.#now()} - ${olderThanMs}) ORDER BY started_at, id LIMIT ${limit}`;
+      WHERE started_at <= (SELECT ${this.#now()} - ${olderThanMs}) ${later} ORDER BY started_at, id LIMIT ${limit}`;
   }
 
   saveAttempt(id: string, state: string): Statement {

@@ -50,7 +50,7 @@ export async function once(
 
   function* body(tx: Transaction, clear: Clear): Program<Ending> {
     assertStepsKnown(call, clear);
-    yield* tx.beforeCallback();
+    yield* tx.beforeCallback(false);
     callbackStarted = true;
     let value: unknown;
     try {
