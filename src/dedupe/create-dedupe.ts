@@ -1,8 +1,8 @@
 import type { Warn } from "./events.js";
 import { Guard } from "./guard/guard.js";
 import { databaseOf } from "./ledger/ledger.js";
-import { startSweeping } from "./ledger/protocol/sweeper.js";
 import { abandonAttempt, listUnfinished, resolveStep } from "./ledger/protocol/unfinished.js";
+import { startSweeping } from "./ledger/sweeper.js";
 import { Fields } from "./registry/fields.js";
 import { Registry } from "./registry/registry.js";
 import { typeDefs } from "./schema/directive.js";

@@ -1,6 +1,6 @@
-import type { Warn } from "../../events.js";
-import type { Database } from "../database.js";
-import { withAdvice } from "../errors.js";
+import type { Warn } from "../events.js";
+import type { Database } from "./database.js";
+import { withAdvice } from "./errors.js";
 
 const PAUSE_MS = 1000;
 /** Small enough that a batch holds up no call for long, and larger than a group commit, so that it keeps up. */
