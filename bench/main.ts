@@ -1,4 +1,4 @@
-// npm run bench. The method is in docs/performance.md.
+// npm run bench. The method is in docs/contributing/performance.md.
 import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { resolve } from "node:path";

@@ -9,7 +9,7 @@ export function markdownTable(head: string[], textColumns: number, rows: string[
   return [line(head), rule, ...rows.map(line)].join("\n");
 }
 
-/** In Markdown, as docs/performance.md has it. */
+/** In Markdown, as docs/contributing/performance.md has it. */
 export function tableOf(comparisons: readonly Comparison[]): string {
   const rows = comparisons.map((comparison) => {
     const { work, peer, unit, ours, theirs } = comparison;

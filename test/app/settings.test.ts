@@ -96,7 +96,7 @@ test("all bad settings are named at once", () => {
   expect(() => parseSettings({ PORT: "x", LOG_LEVEL: "y" })).toThrow(/^Bad settings: PORT .*; LOG_LEVEL /);
 });
 
-test.each([".env.example", "docs/settings.md"])("%s lists every setting", (path) => {
+test.each([".env.example", "docs/server.md"])("%s lists every setting", (path) => {
   const text = readFileSync(path, "utf8");
   const names = Object.keys(parseSettings({})).filter((name) => name !== "NODE_ENV");
   expect(names).toHaveLength(16);

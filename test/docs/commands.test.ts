@@ -1,4 +1,4 @@
-// Runs the commands on the command line's page, through a shell, against servers started here.
+// Runs the commands on the server's page, through a shell, against servers started here.
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -27,7 +27,7 @@ test.skipIf(missing("redis"))("the commands succeed, and print what the page sho
   };
 
   const sections = SECTIONS.filter(
-    (section) => section.page === "docs/cli.md" && codeOf(section, "sh").length > 0,
+    (section) => section.page === "docs/server.md" && codeOf(section, "sh").length > 0,
   );
   expect(sections).not.toEqual([]);
   for (const section of sections) {

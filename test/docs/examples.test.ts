@@ -8,6 +8,7 @@ import { codeOf, SECTIONS } from "./markdown.js";
 import { payments } from "./payments.js";
 import { recipes } from "./recipes.js";
 import { reference } from "./reference.js";
+import { RUN_ELSEWHERE } from "./run-elsewhere.js";
 
 const CASES = { ...reference, ...recipes, ...ledger, ...payments };
 
@@ -22,9 +23,8 @@ for (const section of SECTIONS.filter(({ id }) => id in CASES)) {
 }
 
 test("every section with code has a case, and every case a section", () => {
-  // The files of docs/setups.md import each other, and test/stacks/hosts/setups.test.ts runs them all.
   const withCode = SECTIONS.filter(
-    (section) => section.page !== "docs/setups.md" && codeOf(section, "js", "ts").length > 0,
+    (section) => !(section.page in RUN_ELSEWHERE) && codeOf(section, "js", "ts").length > 0,
   );
   expect(withCode.map(({ id }) => id).filter((id) => !(id in CASES))).toEqual([]);
   expect(SECTIONS.map(({ id }) => id)).toEqual(expect.arrayContaining(Object.keys(CASES)));

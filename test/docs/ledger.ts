@@ -21,7 +21,7 @@ const ORDER = 'createOrder(input: { sku: "tea", quantity: 1 }) { id sku }';
 const fromStacks = createRequire(new URL("../stacks/package.json", import.meta.url));
 
 const blocksOf = (anchor: string, language: string): string[] =>
-  SECTIONS.filter(({ id }) => id === `docs/ledger.md#${anchor}`).flatMap((section) =>
+  SECTIONS.filter(({ id }) => id === `docs/guides/ledger.md#${anchor}`).flatMap((section) =>
     codeOf(section, language),
   );
 
@@ -42,7 +42,7 @@ async function expectOneOrder({ createOrder, ledger }): Promise<void> {
 }
 
 export const ledger: Cases = {
-  async "docs/ledger.md#prisma"({ run }) {
+  async "docs/guides/ledger.md#prisma"({ run }) {
     const order =
       'model Order {\n id Int @id @default(autoincrement())\n sku String\n quantity Int\n @@map("orders")\n }';
     const { PrismaClient } = await import(
@@ -60,7 +60,7 @@ export const ledger: Cases = {
     expect(await prisma.dedupeStep.findMany()).toEqual([]);
   },
 
-  async "docs/ledger.md#drizzle"({ run }) {
+  async "docs/guides/ledger.md#drizzle"({ run }) {
     const orders = pgTable("orders", { id: serial().primaryKey(), sku: text(), quantity: integer() });
     const db = drizzle(await postgresWith());
     onTestFinished(() => db.$client.end());
@@ -74,11 +74,11 @@ export const ledger: Cases = {
     expect(await newDedupe({ ledger: example.ledger }).unfinished({ olderThanMs: 0 })).toEqual([]);
   },
 
-  async "docs/ledger.md#drizzle-on-sqlite"({ run }) {
+  async "docs/guides/ledger.md#drizzle-on-sqlite"({ run }) {
     await expectOneOrder(await run(await database()));
   },
 
-  async "docs/ledger.md#typeorm"({ run }) {
+  async "docs/guides/ledger.md#typeorm"({ run }) {
     const { DataSource, EntitySchema } = fromStacks("typeorm");
     const id = { type: "int", primary: true, generated: true };
     const columns = { id, sku: { type: "text" }, quantity: { type: "int" } };
@@ -94,7 +94,7 @@ export const ledger: Cases = {
     await expectOneOrder(example);
   },
 
-  async "docs/ledger.md#kysely"({ run }) {
+  async "docs/guides/ledger.md#kysely"({ run }) {
     const { Kysely, PostgresDialect } = fromStacks("kysely");
     const pool = new pg.Pool({ connectionString: await postgresWith() });
     const db = new Kysely({ dialect: new PostgresDialect({ pool }) });
@@ -105,7 +105,7 @@ export const ledger: Cases = {
     await expectOneOrder(example);
   },
 
-  async "docs/ledger.md#knex"({ run }) {
+  async "docs/guides/ledger.md#knex"({ run }) {
     const knex = fromStacks("knex")({ client: "pg", connection: await postgresWith() });
     onTestFinished(() => knex.destroy());
     const example = await run({ knex });
@@ -114,7 +114,7 @@ export const ledger: Cases = {
     await expectOneOrder(example);
   },
 
-  async "docs/ledger.md#pg-and-plain-sql"({ run }) {
+  async "docs/guides/ledger.md#pg-and-plain-sql"({ run }) {
     const [file] = blocksOf("pg-and-plain-sql", "sql");
     expect(file).toBe(`${ledgerSql("postgres").join(";\n")};\n`);
     const pool = new pg.Pool({ connectionString: await postgresWith([file]) });
@@ -123,7 +123,7 @@ export const ledger: Cases = {
     await expectOneOrder(await run({ pool }));
   },
 
-  async "docs/ledger.md#another-orm"({ run }) {
+  async "docs/guides/ledger.md#another-orm"({ run }) {
     const { Sequelize, DataTypes } = fromStacks("sequelize");
     const sequelize = new Sequelize(await postgresWith(ledgerSql("postgres")), { logging: false });
     onTestFinished(() => sequelize.close());

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { ROOT } from "../cli/run.js";
 
 export interface Section {
-  /** "docs/recipes.md#sign-up", with the anchor that GitHub makes. */
+  /** "docs/guides/recipes.md#sign-up", with the anchor that GitHub makes. */
   id: string;
   page: string;
   prose: string;
@@ -36,7 +36,7 @@ function sectionsOf(page: string): Section[] {
   return sections;
 }
 
-export const SECTIONS: Section[] = [".", "docs"]
+export const SECTIONS: Section[] = [".", "docs", "docs/guides", "docs/reference", "docs/contributing"]
   .flatMap((folder) => readdirSync(join(ROOT, folder)).map((name) => join(folder, name)))
   .filter((path) => path.endsWith(".md"))
   .flatMap(sectionsOf);

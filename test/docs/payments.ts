@@ -23,7 +23,7 @@ const payField = (invoiceId: number | string, card: string, key: string): string
   `pay(invoiceId: ${invoiceId}, card: "${card}", key: "${key}")`;
 
 export const payments: Cases = {
-  async "docs/payments.md#the-recipe"({ sdl, run }) {
+  async "docs/guides/payments.md#the-recipe"({ sdl, run }) {
     const pool = new pg.Pool({ connectionString: await newDatabase("postgres") });
     onTestFinished(() => pool.end());
     await pool.query("CREATE TABLE payments (id serial, invoice_id text, charge_id text)");
@@ -47,7 +47,7 @@ export const payments: Cases = {
     expect(await jobs.getQueueSize("receipt")).toBe(1);
   },
 
-  async "docs/payments.md#settling-unfinished-attempts"({ run }) {
+  async "docs/guides/payments.md#settling-unfinished-attempts"({ run }) {
     const { db, ledger } = await database();
     for (const statement of ledgerSql("sqlite")) db.run(statement);
     const { provider, charges, beforeCharge, beforeResponse } = await localProvider();
@@ -60,7 +60,7 @@ export const payments: Cases = {
       return ledger.once(info, () => paid.push(invoiceId));
     }
     const [sdl] = codeOf(
-      SECTIONS.find(({ id }) => id === "docs/payments.md#the-recipe"),
+      SECTIONS.find(({ id }) => id === "docs/guides/payments.md#the-recipe"),
       "graphql",
     );
     const call = serve(sdl, { pay }, dedupe);
@@ -79,7 +79,7 @@ export const payments: Cases = {
     expect(await call(payField(1, "amex", "later"))).toBe("2");
   },
 
-  async "docs/payments.md#without-a-ledger"({ sdl, run }) {
+  async "docs/guides/payments.md#without-a-ledger"({ sdl, run }) {
     const send = vi
       .fn(async () => ({ id: "sent" }))
       .mockRejectedValueOnce(Object.assign(new Error("Refused"), { refused: true }))

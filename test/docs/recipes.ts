@@ -7,7 +7,7 @@ import { memoryStore } from "../../dist/dedupe/index.js";
 import { type Cases, callerOf, database, executable, newDedupe, serve } from "./example.js";
 
 export const recipes: Cases = {
-  async "docs/recipes.md#sign-up"({ sdl, run }) {
+  async "docs/guides/recipes.md#sign-up"({ sdl, run }) {
     const { signUp } = await run(await database());
     const call = serve(sdl, { signUp });
     expect(await call('signUp(email: "Ada@example.com")')).toBe("1");
@@ -15,7 +15,7 @@ export const recipes: Cases = {
     expect(await serve(sdl, { signUp })('signUp(email: "ADA@example.com")')).toBe("DUPLICATE");
   },
 
-  async "docs/recipes.md#checkout"({ sdl, run }) {
+  async "docs/guides/recipes.md#checkout"({ sdl, run }) {
     const given = await database();
     const { createOrder } = await run(given);
     const order = (key: string) =>
@@ -36,7 +36,7 @@ export const recipes: Cases = {
     ).toEqual([1, 2, 3]);
   },
 
-  async "docs/recipes.md#booking-several-seats"({ sdl, run }) {
+  async "docs/guides/recipes.md#booking-several-seats"({ sdl, run }) {
     const given = await database();
     const dedupe = newDedupe({ ledger: given.ledger, onEvent() {} });
     const { book, cancel } = await run(given);
@@ -50,7 +50,7 @@ export const recipes: Cases = {
     expect(await call('book(showId: 1, seatIds: ["A2"])')).toBe("DUPLICATE");
   },
 
-  async "docs/recipes.md#update-mutations"({ sdl }) {
+  async "docs/guides/recipes.md#update-mutations"({ sdl }) {
     let running = 0;
     async function edit(): Promise<string> {
       running++;
@@ -62,7 +62,7 @@ export const recipes: Cases = {
     expect(await Promise.all(edits.map((field) => call(field)))).toEqual(["alone", "alone", "alone"]);
   },
 
-  async "docs/recipes.md#errors-as-data"({ sdl, run }) {
+  async "docs/guides/recipes.md#errors-as-data"({ sdl, run }) {
     const invite = vi
       .fn(() => ({ userErrors: [] }))
       .mockReturnValueOnce({ userErrors: [{ code: "FULL", message: "No seat is left." }] });
@@ -72,7 +72,7 @@ export const recipes: Cases = {
     }
   },
 
-  async "docs/recipes.md#transfers"({ sdl }) {
+  async "docs/guides/recipes.md#transfers"({ sdl }) {
     const balances = { a: 100, b: 100, c: 100 };
     async function add(changes: [string, number][]): Promise<boolean> {
       const before = { ...balances };
@@ -98,7 +98,7 @@ export const recipes: Cases = {
     expect(balances).toEqual({ a: 100, b: 85, c: 110 });
   },
 
-  async "docs/recipes.md#tenants"({ sdl, run }) {
+  async "docs/guides/recipes.md#tenants"({ sdl, run }) {
     const { dedupe, freeSlug } = await run({ store: memoryStore() });
     let made = 0;
     const call = serve(sdl, { createProject: () => ++made, claimSubdomain: () => ++made }, dedupe);
@@ -118,7 +118,7 @@ export const recipes: Cases = {
     expect([await claim("x"), await claim("y")]).toEqual(["4", "DUPLICATE"]);
   },
 
-  async "docs/recipes.md#uploads"({ sdl, run }) {
+  async "docs/guides/recipes.md#uploads"({ sdl, run }) {
     const saved: string[] = [];
     const { attach } = await run({ saveFile: (bytes: Buffer) => saved.push(bytes.toString()) });
     const dedupe = newDedupe();
@@ -147,7 +147,7 @@ export const recipes: Cases = {
     expect(saved).toEqual(["one"]);
   },
 
-  async "docs/recipes.md#authorisation-order"({ run }) {
+  async "docs/guides/recipes.md#authorisation-order"({ run }) {
     const assertOwner = vi.fn();
     const publishPost = vi.fn(() => "secret");
     const { dedupe, publish } = await run({ store: memoryStore(), assertOwner, publishPost });
@@ -168,7 +168,7 @@ export const recipes: Cases = {
     expect(publishPost).toHaveBeenCalledTimes(1);
   },
 
-  async "docs/recipes.md#testing-your-resolvers"({ run }) {
+  async "docs/guides/recipes.md#testing-your-resolvers"({ run }) {
     const subscribe = vi.fn(() => nextTurn("1"));
     const test = vi.fn();
     await run({ test, expect, resolvers: { Mutation: { subscribe } } });

@@ -51,30 +51,30 @@ export const reference: Cases = {
     ]);
   },
 
-  async "docs/directive.md#the-dedupe-directive"({ sdl }) {
+  async "docs/reference/directive.md#the-dedupe-directive"({ sdl }) {
     const user = (name: string) => `createUser(name: "${name}", age: 36, sex: "f")`;
     await expectSecondRefused(serve(sdl, { createUser: () => 1 }), user("Ada"), user("Bo"));
   },
 
-  async "docs/directive.md#idempotency-keys"({ sdl }) {
+  async "docs/reference/directive.md#idempotency-keys"({ sdl }) {
     let payments = 0;
     const call = serve(sdl, { pay: () => ++payments });
     const pay = (key: string) => call(`pay(cents: 5, key: "${key}")`);
     expect([await pay("a"), await pay("a"), await pay("b")]).toEqual(["1", "1", "2"]);
   },
 
-  async "docs/directive.md#groups"({ sdl }) {
+  async "docs/reference/directive.md#groups"({ sdl }) {
     const call = serve(sdl, { signUp: () => 1, importUsers: () => 2 });
     await expectSecondRefused(call, 'signUp(input: { email: "a" })', 'importUsers(users: [{ email: "a" }])');
   },
 
-  async "docs/library.md#set-up"({ run }) {
+  async "docs/reference/library.md#set-up"({ run }) {
     const { server, call } = await setUp(run, { subscribe });
     await expectSecondRefused(call);
     expect(await server.call("DBSIZE")).toBe(1);
   },
 
-  async "docs/library.md#stored-results"({ run }) {
+  async "docs/reference/library.md#stored-results"({ run }) {
     class Order {
       constructor(readonly id: string) {}
     }
@@ -86,7 +86,7 @@ export const reference: Cases = {
     ]);
   },
 
-  async "docs/library.md#classes"({ run }) {
+  async "docs/reference/library.md#classes"({ run }) {
     class Money {
       readonly #cents: number;
       constructor(cents: number) {
@@ -106,7 +106,7 @@ export const reference: Cases = {
     expect([await call(ORDER), await call(ORDER)]).toEqual([{ id: "7" }, { id: "7" }]);
   },
 
-  async "docs/library.md#inspect-remember-and-forget"({ run }) {
+  async "docs/reference/library.md#inspect-remember-and-forget"({ run }) {
     const dedupe = newDedupe();
     const call = serve(SUBSCRIBE_SDL, { subscribe }, dedupe);
     const kept = { kind: "listed", key: ["email"], state: "kept", heldIn: ["store"] };
@@ -114,7 +114,7 @@ export const reference: Cases = {
     expect(await call(SUBSCRIBE)).toBe(true);
   },
 
-  async "docs/library.md#events"({ run }) {
+  async "docs/reference/library.md#events"({ run }) {
     const log = { info: vi.fn() };
     await expectSecondRefused(serve(SUBSCRIBE_SDL, { subscribe }, newDedupe(await run({ log }))));
     expect(log.info.mock.calls).toEqual([

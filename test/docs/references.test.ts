@@ -31,7 +31,7 @@ test("every relative link leads to a file, and to a heading in it", () => {
 });
 
 test("every path on the map of the code exists", () => {
-  const sections = SECTIONS.filter(({ page }) => page === "docs/code.md");
+  const sections = SECTIONS.filter(({ page }) => page === "docs/contributing/code.md");
   const paths = sections.flatMap(({ prose }) => {
     const [folder] = captured(prose, /^\| In `(.+?)`/gm);
     const rows = captured(prose, /^(\| `.*)/gm).join();
@@ -50,23 +50,23 @@ test("every npm script that the manual names exists", () => {
 test("every argument of the directive is documented", () => {
   const args = buildSchema(read("directive.graphql")).getDirective("dedupe")?.args ?? [];
   expectListed(
-    "docs/directive.md",
+    "docs/reference/directive.md",
     args.map(({ name }) => name),
   );
 });
 
 test("every option of createDedupe is documented", () => {
   const [options] = captured(read("src/dedupe/types.ts"), /interface DedupeOptions(.*?)^}/gms);
-  expectListed("docs/library.md", captured(options, /^ {2}(\w+)\??:/gm));
+  expectListed("docs/reference/library.md", captured(options, /^ {2}(\w+)\??:/gm));
 });
 
 test("every error and warning code is documented", () => {
   const source = ["src/dedupe/rejections.ts", "src/dedupe/events.ts", "src/app/errors.ts"].map(read).join();
-  expectListed("docs/errors.md", captured(source, /"([A-Z_]{4,})"/g));
+  expectListed("docs/reference/errors.md", captured(source, /"([A-Z_]{4,})"/g));
   const warners = ["src/app/settings.ts", "src/app/load-schema.ts", "src/app/cli/sdl.ts"].map(read).join();
-  expectListed("docs/errors.md", captured(warners, /\bcode: "([A-Z_]{4,})"/g));
+  expectListed("docs/reference/errors.md", captured(warners, /\bcode: "([A-Z_]{4,})"/g));
 });
 
 test.each(["check", "race", "inspect", "forget"])("every flag of %s is documented", async (command) => {
-  expectListed("docs/cli.md", captured((await run([command, "--help"])).stdout, /(--[\w-]+)/g));
+  expectListed("docs/server.md", captured((await run([command, "--help"])).stdout, /(--[\w-]+)/g));
 });

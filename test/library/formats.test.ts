@@ -1,4 +1,4 @@
-// What users have stored must open in every later release. Nothing here may change: see docs/formats.md.
+// What users have stored must open in every later release. Nothing here may change: see docs/contributing/formats.md.
 import { createHash, createHmac } from "node:crypto";
 import { buildSchema } from "graphql";
 import { describe, expect, test } from "vitest";

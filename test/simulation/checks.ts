@@ -1,4 +1,4 @@
-// The promises of docs/guarantees.md, checked against what happened in a schedule. Each exception is one
+// The promises of docs/reference/guarantees.md, checked against what happened in a schedule. Each exception is one
 // that the page states.
 import { type Call, type Key, sharedKeys } from "./model/call.js";
 import { LEASE_MS, MAX_DELAY_MS, MAX_RUN_MS } from "./model/limits.js";

@@ -1,6 +1,6 @@
 import { looseText } from "./loose-text.js";
 
-// The output is hashed into keys that outlive releases: see docs/formats.md before changing it.
+// The output is hashed into keys that outlive releases: see docs/contributing/formats.md before changing it.
 
 export interface Style {
   /** Strings go through `looseText`. */

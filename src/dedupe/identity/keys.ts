@@ -8,7 +8,7 @@ import type { KeyStatus } from "../types.js";
 import { EXACT, encode, type Style, Unencodable } from "./encoding.js";
 import { type Request, significantArguments } from "./request.js";
 
-// The texts hashed here are a stored format: see docs/formats.md before changing them.
+// The texts hashed here are a stored format: see docs/contributing/formats.md before changing them.
 
 export interface Key {
   readonly kind: KeyStatus["kind"];

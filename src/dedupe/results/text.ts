@@ -6,7 +6,7 @@ import { type Flattened, read, reviveBuffer } from "./reader.js";
 import { firstSelected } from "./selection.js";
 import { Writer } from "./writer.js";
 
-// The text made here is a stored format: see docs/formats.md before changing it.
+// The text made here is a stored format: see docs/contributing/formats.md before changing it.
 
 const MAX_BYTES = 1024 * 1024;
 

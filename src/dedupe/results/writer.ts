@@ -6,7 +6,7 @@ import { ANSWER_ERRORS, StoredAnswer } from "./gateway.js";
 import { keysBeyondDevalue, type Member, type MemberPolicy, membersOf } from "./members.js";
 import { withRejectionsHandled } from "./pending.js";
 
-// The text made here is a stored format: see docs/formats.md before changing it.
+// The text made here is a stored format: see docs/contributing/formats.md before changing it.
 
 /** What devalue cannot store by itself. It is stored under the tag "Dedupe". */
 export type Special =

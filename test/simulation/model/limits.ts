@@ -3,7 +3,7 @@
 export const LEASE_MS = 1000;
 export const MAX_RUN_MS = 3000;
 export const IDEMPOTENCY_TTL_MS = 86_400_000;
-/** As docs/guarantees.md gives it for this `maxRunMs`. Not imported, so that the library cannot move the checks. */
+/** As docs/reference/guarantees.md gives it for this `maxRunMs`. Not imported, so that the library cannot move the checks. */
 export const GRACE_MS = 120_000;
 
 /** The longest that a message is on its way, and that a server is paused. */

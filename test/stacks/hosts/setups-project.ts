@@ -1,4 +1,4 @@
-// Makes a CommonJS project of docs/setups.md. Each block is the file that its first line names.
+// Makes a CommonJS project of docs/guides/set-up.md. Each block is the file that its first line names.
 import { spawnSync } from "node:child_process";
 import { cpSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -9,7 +9,7 @@ import { codeOf, SECTIONS } from "../../docs/markdown.js";
 import { projectWithInstalledCore } from "./installed-core.js";
 
 export const PAGE_FILES: Record<string, string> = Object.fromEntries(
-  SECTIONS.filter(({ page }) => page === "docs/setups.md")
+  SECTIONS.filter(({ page }) => page === "docs/guides/set-up.md")
     .flatMap((section) => codeOf(section, "ts", "js"))
     .map((code) => [/^\/\/ (\S+)/.exec(code)?.[1], code]),
 );

@@ -1,4 +1,4 @@
-// Runs the servers of docs/setups.md, built as CommonJS, on one Redis and one PostgreSQL database.
+// Runs the servers of docs/guides/set-up.md, built as CommonJS, on one Redis and one PostgreSQL database.
 import { once } from "node:events";
 import { ApolloServer } from "@apollo/server";
 import { ApolloServerPluginInlineTraceDisabled } from "@apollo/server/plugin/disabled";
@@ -96,7 +96,7 @@ test("every file of the page is run", () => {
   expect(Object.keys(PAGE_FILES).sort()).toEqual(run.sort());
 });
 
-describe.skipIf(missing("redis", "postgres"))("docs/setups.md", () => {
+describe.skipIf(missing("redis", "postgres"))("docs/guides/set-up.md", () => {
   const rowsOf = (reference: string) =>
     load("orders").dataSource.query("SELECT id FROM orders WHERE reference = $1", [reference]);
 

@@ -62,7 +62,7 @@ for (const stack of [PRISMA_POSTGRES, PRISMA_MYSQL, PRISMA_SQLITE]) {
 
     test("works on the tables of the manual's models", async (t) => {
       const [models, forMysql] = codeOf(
-        SECTIONS.find(({ id }) => id === "docs/ledger.md#prisma"),
+        SECTIONS.find(({ id }) => id === "docs/guides/ledger.md#prisma"),
         "prisma",
       );
       const fields = stack.dialect === "mysql" ? forMysql.trim().split("\n") : [];

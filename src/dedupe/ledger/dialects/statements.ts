@@ -1,4 +1,4 @@
-// The statements that are alike in all dialects. The tables are a stored format: see docs/formats.md.
+// The statements that are alike in all dialects. The tables are a stored format: see docs/contributing/formats.md.
 import {
   ATTEMPT_MARK,
   type AttemptCursor,

@@ -1,4 +1,4 @@
-// A stored format: see docs/formats.md. orms/drizzle-tables.ts declares the same tables.
+// A stored format: see docs/contributing/formats.md. orms/drizzle-tables.ts declares the same tables.
 
 export const DIALECTS = ["postgres", "mysql", "sqlite"] as const;
 

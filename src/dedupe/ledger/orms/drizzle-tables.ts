@@ -9,7 +9,7 @@ import { bigint, index as pgIndex, pgTable, text as pgText } from "drizzle-orm/p
 import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { MYSQL_KEY } from "../dialects/tables.js";
 
-// A stored format: see docs/formats.md. Times are epoch milliseconds, and null means permanent.
+// A stored format: see docs/contributing/formats.md. Times are epoch milliseconds, and null means permanent.
 
 /** The ledger's table. Export it from your Drizzle schema, so that drizzle-kit migrates it. */
 export const sqliteDedupeClaims = sqliteTable(

@@ -10,7 +10,7 @@ import {
 import type { Program } from "../program.js";
 import { live, stepValuesKey } from "./rows.js";
 
-// `State` is a stored format: see docs/formats.md. Its times count from the attempt's start.
+// `State` is a stored format: see docs/contributing/formats.md. Its times count from the attempt's start.
 
 interface HeldKey {
   readonly digest: string;

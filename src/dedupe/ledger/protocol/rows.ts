@@ -1,4 +1,4 @@
-// What the rows of dedupe_claims mean. This is a stored format: see docs/formats.md.
+// What the rows of dedupe_claims mean. This is a stored format: see docs/contributing/formats.md.
 import type { Settings } from "../../settings.js";
 import type { TimedRecord } from "../../stores/store.js";
 import { ATTEMPT_MARK, type ClaimRow } from "../database.js";

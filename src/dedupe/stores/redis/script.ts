@@ -19,7 +19,7 @@
  *
  * A record is a state letter, then the id "|owner|fingerprint", then "|result" if there is one.
  * States: r is running, w is running with someone waiting, k is kept, l is kept for as long as the
- * ledger has its row. This is a stored format: see docs/formats.md.
+ * ledger has its row. This is a stored format: see docs/contributing/formats.md.
  *
  * There is no "#!lua" line, with which Redis would refuse even releases when its memory is full.
  */

@@ -1,0 +1,4 @@
+/** The pages whose code is not run by examples.test.ts, each with the test that runs it. */
+export const RUN_ELSEWHERE: Record<string, string> = {
+  "docs/guides/set-up.md": "test/stacks/hosts/setups.test.ts",
+};
