@@ -6,7 +6,7 @@ import { startSweeping } from "./ledger/sweeper.js";
 import { Fields } from "./registry/fields.js";
 import { Registry } from "./registry/registry.js";
 import { typeDefs } from "./schema/directive.js";
-import { assertSupportedGraphql } from "./schema/graphql-version.js";
+import { assertSupportedGraphql } from "./schema/input-values.js";
 import { Protector } from "./schema/protector.js";
 import { settingsFrom } from "./settings.js";
 import { sleep } from "./sleep.js";

@@ -1,7 +1,7 @@
 import { Dependencies, UseInterceptors } from "@nestjs/common";
 import { ApplicationConfig, ModuleRef } from "@nestjs/core";
 import { Extensions } from "@nestjs/graphql";
-import type { Declaration } from "../schema/declaration.js";
+import type { Declaration } from "../schema/directive.js";
 import { interceptorsOf, SetupCheck } from "./setup-check.js";
 
 /** `@dedupe` for a code-first `@Mutation`. It takes the directive's arguments, and needs `DedupeInterceptor`. */

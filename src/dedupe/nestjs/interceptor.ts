@@ -1,7 +1,8 @@
 import { type GraphQLResolveInfo, getArgumentValues } from "graphql";
 import { defer, lastValueFrom, type Observable } from "rxjs";
 import { hasMethods } from "../options.js";
-import { type Field, usesOn } from "../schema/declaration.js";
+import { usesOn } from "../schema/directive.js";
+import type { Field } from "../schema/paths.js";
 import type { Dedupe } from "../types.js";
 
 /** Nest's `ExecutionContext`, as far as it is used here. */

@@ -2,7 +2,7 @@ import { type ApplicationConfig, type ModuleRef, Reflector } from "@nestjs/core"
 import { GraphQLSchemaHost } from "@nestjs/graphql";
 import type { GraphQLResolveInfo, GraphQLSchema } from "graphql";
 import type { Observable } from "rxjs";
-import { usesOn } from "../schema/declaration.js";
+import { usesOn } from "../schema/directive.js";
 import { enteredGuard, wasGuarded } from "../schema/marks.js";
 import { type CallHandler, dedupeOf, type ExecutionContext, fieldOf } from "./interceptor.js";
 

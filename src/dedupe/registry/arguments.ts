@@ -7,9 +7,8 @@ import {
 } from "graphql";
 import type { Arguments } from "../identity/request.js";
 import { nearest } from "../nearest.js";
-import { isWithin } from "../schema/ignored.js";
 import { coerceLeaves, defaultOf, type Input, itemsOf } from "../schema/input-values.js";
-import { stepsOf } from "../schema/paths.js";
+import { isWithin, stepsOf } from "../schema/paths.js";
 import type { Rule } from "../schema/rules.js";
 
 type Steps = readonly string[];

@@ -1,6 +1,6 @@
 import { defaultFieldResolver, type GraphQLSchema } from "graphql";
 import { copySchema, type FieldChange } from "./copy-schema.js";
-import { usesOn } from "./declaration.js";
+import { usesOn } from "./directive.js";
 import {
   enteredGuard,
   insideGuard,

@@ -17,7 +17,7 @@ import {
   isUnionType,
   validateSchema,
 } from "graphql";
-import type { Field } from "./declaration.js";
+import type { Field } from "./paths.js";
 import { typesLeadingTo } from "./type-graph.js";
 
 export type FieldConfig = GraphQLFieldConfig<unknown, unknown>;

@@ -1,7 +1,6 @@
 // The `keys` argument: its entries, their paths, and the names under which values are compared.
-import type { Declaration, Field } from "./declaration.js";
-import type { Complain } from "./mistakes.js";
-import { type Path, parsePath, placeOf, tidy } from "./paths.js";
+import type { Declaration } from "./directive.js";
+import { type Complain, type Field, type Path, parsePath, placeOf, tidy } from "./paths.js";
 
 /** One entry of `keys`. */
 export interface Entry {

@@ -1,8 +1,10 @@
 // What the keys of several fields, or the entries of one, must agree on in order to meet.
 import { signatureOf } from "./entries.js";
-import type { Mistakes } from "./mistakes.js";
-import { type Path, placeOf } from "./paths.js";
+import { type Complain, type Path, placeOf } from "./paths.js";
 import type { Rule } from "./rules.js";
+
+/** Gives the function that records a field's mistakes. */
+type About = (field: string) => Complain;
 
 /** The sets of rules whose keys can meet: each group, and each field that is in none. */
 function groupsOf(rules: readonly Rule[]): Rule[][] {
@@ -35,11 +37,11 @@ function sharedNames(members: readonly Rule[]): Set<string> {
   return new Set(names.filter((name) => members.every((member) => isInEveryKey(name, member))));
 }
 
-function checkArguments(members: readonly Rule[], mistakes: Mistakes): void {
+function checkArguments(members: readonly Rule[], about: About): void {
   const [first] = members;
   for (const rule of members) {
     const disagree = (argument: string): void =>
-      mistakes.about(rule.field)(
+      about(rule.field)(
         `its ${argument} differs from that of ${first?.field}, also in group "${rule.group}".`,
       );
     if (rule.perCaller !== first?.perCaller) disagree("scope");
@@ -48,7 +50,7 @@ function checkArguments(members: readonly Rule[], mistakes: Mistakes): void {
 }
 
 /** The Int 7 and the ID "7" make different keys, so a name given with `as` must stand for one type. */
-function checkNamedTypes(members: readonly Rule[], mistakes: Mistakes): void {
+function checkNamedTypes(members: readonly Rule[], about: About): void {
   const typeOf = ({ type }: Path): string => String(type).replaceAll("!", "");
   const firstUses = new Map<string, { rule: Rule; path: Path }>();
   for (const rule of members) {
@@ -61,7 +63,7 @@ function checkNamedTypes(members: readonly Rule[], mistakes: Mistakes): void {
       const first = firstUses.get(path.name);
       if (!first || typeOf(first.path) === typeOf(path)) continue;
       const elsewhere = first.rule === rule ? "" : ` of ${first.rule.field}`;
-      mistakes.about(rule.field)(
+      about(rule.field)(
         `"${path.text}" (${typeOf(path)}) and "${first.path.text}"${elsewhere} (${typeOf(first.path)}) are both named "${path.name}", so they must have one type.`,
       );
     }
@@ -69,11 +71,11 @@ function checkNamedTypes(members: readonly Rule[], mistakes: Mistakes): void {
 }
 
 /** Checks that the fields of each group agree, and fills in each rule's `shared`. */
-export function linkRules(rules: readonly Rule[], mistakes: Mistakes): Rule[] {
+export function linkRules(rules: readonly Rule[], about: About): Rule[] {
   const namesByRule = new Map<Rule, Set<string>>();
   for (const members of groupsOf(rules)) {
-    checkArguments(members, mistakes);
-    checkNamedTypes(members, mistakes);
+    checkArguments(members, about);
+    checkNamedTypes(members, about);
     const names = sharedNames(members);
     for (const rule of members) namesByRule.set(rule, names);
   }

@@ -11,8 +11,9 @@ import {
   visit,
 } from "graphql";
 import { copySchema, type FieldChange } from "./copy-schema.js";
-import { directiveDefinition, type Field } from "./declaration.js";
+import { directiveDefinition } from "./directive.js";
 import { wasGuarded } from "./marks.js";
+import type { Field } from "./paths.js";
 
 const dropIfDedupe = ({ name }: { name: { value: string } }): null | undefined =>
   name.value === "dedupe" ? null : undefined;

@@ -11,9 +11,21 @@ import {
   isListType,
   isNonNullType,
   Kind,
+  version,
+  versionInfo,
 } from "graphql";
 
 export type Input = GraphQLArgument | GraphQLInputField;
+
+const SUPPORTED_MAJORS = [16, 17];
+
+/** A new major version can change how arguments are read without any error, which would turn protection off. */
+export function assertSupportedGraphql(): void {
+  if (SUPPORTED_MAJORS.includes(versionInfo?.major)) return;
+  throw new Error(
+    `graphql-dedupe supports graphql ${SUPPORTED_MAJORS.join(" and ")}, but graphql ${version} is installed.`,
+  );
+}
 
 /** The value that a resolver gets when the client leaves this input out. */
 export function defaultOf(input: Input): unknown {

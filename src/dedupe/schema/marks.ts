@@ -1,7 +1,7 @@
 // What `apply` and `middleware` leave on fields, resolvers and calls. The names are strings or
 // registered symbols, so that another copy of this library in the same process reads them too.
 import type { GraphQLFieldResolver, GraphQLResolveInfo } from "graphql";
-import type { Field } from "./declaration.js";
+import type { Field } from "./paths.js";
 
 export type Resolver = GraphQLFieldResolver<unknown, unknown, Record<string, unknown>>;
 

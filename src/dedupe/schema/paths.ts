@@ -1,8 +1,18 @@
-import { type GraphQLInputType, getNamedType, getNullableType, isInputObjectType, isListType } from "graphql";
+import {
+  type GraphQLField,
+  type GraphQLInputType,
+  getNamedType,
+  getNullableType,
+  isInputObjectType,
+  isListType,
+} from "graphql";
 import { nearest } from "../nearest.js";
-import type { Field } from "./declaration.js";
 import type { Input } from "./input-values.js";
-import type { Complain } from "./mistakes.js";
+
+export type Field = GraphQLField<unknown, unknown>;
+
+/** Records one mistake in the field at hand. Checking goes on, so that all are reported together. */
+export type Complain = (cause: string) => void;
 
 /** A way from a field's arguments to a value. */
 export interface Path {
@@ -19,8 +29,6 @@ export interface Path {
   readonly type: GraphQLInputType;
 }
 
-type Inputs = readonly Input[];
-
 const PATH = /^\w+(\[\])*(\.\w+(\[\])*)*$/;
 
 /** A path without the spaces around it and its punctuation. */
@@ -33,8 +41,13 @@ export const stepsOf = ({ steps, inElement = [] }: Path): string[] => [...steps,
 export const placeOf = ({ steps, inElement }: Path): string =>
   inElement ? [...steps, "[]", ...inElement].join(".") : steps.join(".");
 
+/** Whether `steps` lead to the value at `outer`, or to a value inside it. */
+export function isWithin(steps: readonly string[], outer: readonly string[]): boolean {
+  return outer.every((step, index) => step === steps[index]);
+}
+
 /** The fields of an input object type, however it is wrapped; none for any other type. */
-export function inputsOf(type: GraphQLInputType | undefined): Inputs {
+export function inputsOf(type: GraphQLInputType | undefined): readonly Input[] {
   const named = getNamedType(type);
   return isInputObjectType(named) ? Object.values(named.getFields()) : [];
 }
@@ -57,7 +70,7 @@ export function parsePath(written: string, field: Field, complain: Complain): Pa
 
   const steps: string[] = [];
   let inElement: string[] | undefined;
-  let inputs: Inputs = field.args;
+  let inputs: readonly Input[] = field.args;
   let type: GraphQLInputType | undefined;
   for (const [index, segment] of segments.entries()) {
     const step = segment.replace("[]", "");

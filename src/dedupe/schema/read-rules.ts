@@ -1,10 +1,9 @@
 import { type GraphQLSchema, isInterfaceType, isObjectType } from "graphql";
 import type { Settings } from "../settings.js";
-import { declarationOf, usesOn } from "./declaration.js";
+import { declarationOf, usesOn } from "./directive.js";
 import { linkRules } from "./groups.js";
-import { Mistakes } from "./mistakes.js";
-import { placementCheck } from "./placement.js";
 import { type Rule, ruleOf } from "./rules.js";
+import { placementCheck } from "./type-graph.js";
 
 function whyCallerIsNeeded(rule: Rule): string {
   if (!rule.perCaller) return "it can replay results";
@@ -13,7 +12,8 @@ function whyCallerIsNeeded(rule: Rule): string {
 
 /** The rules of all fields that carry the directive. Throws all their mistakes in one error. */
 export function readRules(schema: GraphQLSchema, settings: Pick<Settings, "caller">): Rule[] {
-  const mistakes = new Mistakes();
+  const mistakes: string[] = [];
+  const about = (field: string) => (cause: string) => void mistakes.push(`- ${field}: ${cause}`);
   const misplacementOf = placementCheck(schema);
   const rules: Rule[] = [];
   for (const type of Object.values(schema.getTypeMap())) {
@@ -22,7 +22,7 @@ export function readRules(schema: GraphQLSchema, settings: Pick<Settings, "calle
       const [written, ...repeats] = usesOn(field);
       if (!written) continue;
       const name = `${type.name}.${field.name}`;
-      const complain = mistakes.about(name);
+      const complain = about(name);
       const misplaced = misplacementOf(type);
       if (misplaced) complain(misplaced);
       if (repeats.length > 0) complain("@dedupe is given more than once. List all keys in one directive.");
@@ -35,7 +35,8 @@ export function readRules(schema: GraphQLSchema, settings: Pick<Settings, "calle
       rules.push(rule);
     }
   }
-  const linked = linkRules(rules, mistakes);
-  mistakes.throwIfAny();
-  return linked;
+  const linked = linkRules(rules, about);
+  if (mistakes.length === 0) return linked;
+  const heading = `@dedupe: ${mistakes.length} mistake${mistakes.length > 1 ? "s" : ""} in the schema`;
+  throw new Error([heading, ...mistakes].join("\n"));
 }

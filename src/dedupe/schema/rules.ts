@@ -1,9 +1,7 @@
 import { getNullableType, isInputObjectType, isScalarType } from "graphql";
-import type { Declaration, Field } from "./declaration.js";
+import type { Declaration } from "./directive.js";
 import { type Entry, entriesOf } from "./entries.js";
-import { ignoredPathsOf } from "./ignored.js";
-import type { Complain } from "./mistakes.js";
-import { type Path, parsePath } from "./paths.js";
+import { type Complain, type Field, isWithin, type Path, parsePath, stepsOf } from "./paths.js";
 
 /** What one field's directive means, checked and resolved against the field's arguments. */
 export interface Rule {
@@ -45,6 +43,40 @@ function idempotencyPathOf(written: string | undefined, field: Field, complain: 
     complain(`idempotencyKey: "${path.text}" must be a single String, ID or custom string scalar.`);
   }
   return path;
+}
+
+function overlap(one: Path, other: Path): boolean {
+  return isWithin(stepsOf(one), stepsOf(other)) || isWithin(stepsOf(other), stepsOf(one));
+}
+
+/** The paths of `ignore`. Those that the rule reads cannot be among them. */
+function ignoredPathsOf(
+  written: readonly string[],
+  field: Field,
+  { listed, idempotencyKey }: { listed: readonly Path[]; idempotencyKey: Path | undefined },
+  complain: Complain,
+): Path[] {
+  const refuse: Complain = (cause) => complain(`ignore: ${cause}`);
+  const paths: Path[] = [];
+  for (const text of written) {
+    if (text.includes(",")) {
+      refuse(`"${text}" holds a comma. Make each path an item of the list.`);
+      continue;
+    }
+    const path = parsePath(text, field, refuse);
+    if (!path) continue;
+    const inKey = listed.find((other) => overlap(path, other));
+    if (inKey)
+      refuse(`"${path.text}" overlaps "${inKey.text}" in keys. A value is either compared or ignored.`);
+    if (idempotencyKey && overlap(path, idempotencyKey)) {
+      refuse(
+        `"${path.text}" overlaps the idempotency key "${idempotencyKey.text}", which cannot be ignored.`,
+      );
+    }
+    // Ignoring every element of a list ignores the list, so that its length does not count either.
+    paths.push(path.inElement?.length === 0 ? { ...path, inElement: undefined } : path);
+  }
+  return paths;
 }
 
 function clientMutationIdOf({ args }: Field): string[] | undefined {

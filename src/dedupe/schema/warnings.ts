@@ -1,14 +1,25 @@
 // The warnings that `apply` and `check` give at start. To add one, write a `WarningCheck` and list it below.
-import { type GraphQLSchema, getNamedType, isInterfaceType, isObjectType, isUnionType } from "graphql";
+import {
+  type GraphQLNamedType,
+  type GraphQLSchema,
+  getNamedType,
+  getNullableType,
+  isInterfaceType,
+  isListType,
+  isObjectType,
+  isScalarType,
+  isUnionType,
+} from "graphql";
 import type { Warning } from "../events.js";
 import type { Settings } from "../settings.js";
 import { needsGuard } from "./apply.js";
 import { membersSharingNoKey } from "./groups.js";
-import { authorizationSkipped } from "./host-authorization.js";
+import type { Input } from "./input-values.js";
 import { isGuard, wasGuarded } from "./marks.js";
+import { type Field, inputsOf, stepsOf } from "./paths.js";
 import type { Rule } from "./rules.js";
 import { isForwarded } from "./stitching.js";
-import { uploadFinder } from "./uploads.js";
+import { typesLeadingTo } from "./type-graph.js";
 
 /** The schema that is being set up. */
 export interface Setup {
@@ -20,7 +31,7 @@ export interface Setup {
 }
 
 /** A warning about one field. Its message reads "<field> (<detail>) <text>". */
-export interface FieldWarning {
+interface FieldWarning {
   readonly code: Warning["code"];
   /** The same for every field, so that `graphql-dedupe check` can print it once. */
   readonly text: string;
@@ -28,7 +39,7 @@ export interface FieldWarning {
 }
 
 /** Called once for a schema. The function that it returns is called for each rule. */
-export type WarningCheck = (setup: Setup) => (rule: Rule) => FieldWarning | false | undefined;
+type WarningCheck = (setup: Setup) => (rule: Rule) => FieldWarning | false | undefined;
 
 function reportsErrorsAsData({ definition }: Rule): boolean {
   const type = getNamedType(definition.type);
@@ -70,6 +81,48 @@ const groupSharesNoKey: WarningCheck = ({ rules }) => {
     };
 };
 
+/** The usual names of upload scalars: graphql-upload's, Yoga's and their variants. */
+const UPLOAD_SCALAR = /Upload$|^File$/;
+
+/** Returns a function that gives the path of an upload in a rule's keys or in its compared request. */
+function uploadFinder(schema: GraphQLSchema): (rule: Rule) => string | undefined {
+  const scalars = Object.values(schema.getTypeMap()).filter(
+    (type) => isScalarType(type) && UPLOAD_SCALAR.test(type.name),
+  );
+  if (scalars.length === 0) return () => undefined;
+  const holdsUpload = typesLeadingTo(schema, scalars);
+
+  /** `ignored` has the remaining steps of each ignored path that goes through `inputs`. */
+  function search(
+    inputs: readonly Input[],
+    ignored: readonly (readonly string[])[],
+    searched: Set<GraphQLNamedType>,
+  ): string | undefined {
+    for (const { name, type } of inputs) {
+      const named = getNamedType(type);
+      const ignoredBelow = ignored.filter(([step]) => step === name).map((steps) => steps.slice(1));
+      if (!holdsUpload.has(named) || ignoredBelow.some((steps) => steps.length === 0)) continue;
+      if (isScalarType(named)) return name;
+      if (ignoredBelow.length === 0) {
+        if (searched.has(named)) continue;
+        searched.add(named);
+      }
+      const below = search(inputsOf(named), ignoredBelow, searched);
+      if (below !== undefined) return `${name}${isListType(getNullableType(type)) ? "[]" : ""}.${below}`;
+    }
+    return undefined;
+  }
+
+  return ({ definition, entries, ignored, replays, idempotencyKey }) => {
+    const listed = entries
+      ?.flatMap(({ paths }) => paths)
+      .find(({ type }) => holdsUpload.has(getNamedType(type)));
+    if (listed) return listed.text;
+    const comparesRequest = !entries || replays || idempotencyKey !== undefined;
+    return comparesRequest ? search(definition.args, ignored.map(stepsOf), new Set()) : undefined;
+  };
+}
+
 const uploadInKey: WarningCheck = ({ schema }) => {
   const comparedUploadOf = uploadFinder(schema);
   return (rule) => {
@@ -91,6 +144,44 @@ const guardsAGateway: WarningCheck =
       code: "GUARDS_A_GATEWAY",
       text: "forwards its calls to another schema, so it can replay only what the first call selected. The directive belongs on the subschema: apply it there.",
     };
+
+/** What TypeGraphQL keeps in a global. `roles` is set on the mutations that have `@Authorized`. */
+interface TypeGraphqlStorage {
+  readonly mutations?: readonly { readonly schemaName: string; readonly roles?: unknown }[];
+}
+
+function hasAuthScopes(extensions: Readonly<Record<string, unknown>> | undefined): boolean {
+  return Boolean((extensions?.pothosOptions as { authScopes?: unknown } | undefined)?.authScopes);
+}
+
+/** TypeGraphQL and code-first NestJS both give every field the extension `complexity`, even if undefined. */
+function decoratorHostOf({ name, extensions }: Field): string | undefined {
+  if (extensions?.graphqlDedupeDecorator) return "NestJS guards";
+  if (!extensions || !("complexity" in extensions) || extensions.pothosOptions) return undefined;
+  const storage = (globalThis as { TypeGraphQLMetadataStorage?: TypeGraphqlStorage })
+    .TypeGraphQLMetadataStorage;
+  const mutations = storage?.mutations?.filter(({ schemaName }) => schemaName === name) ?? [];
+  if (mutations.some(({ roles }) => roles)) return "TypeGraphQL's @Authorized";
+  // Nest's guards may be global, and leave no trace on a field, so any field of Nest's may have one.
+  return mutations.length > 0 ? undefined : "NestJS guards";
+}
+
+/** These hosts authorise inside a field's resolver, which a replay or a rejection skips. */
+const authorizationSkipped: WarningCheck =
+  ({ schema, settings, via }) =>
+  ({ field, definition }) => {
+    if (via !== "apply" || settings.authorize) return undefined;
+    const parent = schema.getType(field.slice(0, field.indexOf(".")));
+    const scoped = hasAuthScopes(definition.extensions) || hasAuthScopes(parent?.extensions);
+    const host = scoped ? "Pothos's authScopes" : decoratorHostOf(definition);
+    return (
+      host !== undefined && {
+        code: "AUTHORIZATION_SKIPPED",
+        detail: host,
+        text: "is authorised inside its resolver, which a replay or a rejection skips. Use dedupe.middleware (in NestJS, DedupeInterceptor) in place of apply, or set the authorize option.",
+      }
+    );
+  };
 
 const CHECKS: readonly WarningCheck[] = [
   errorsAsData,
