@@ -6,6 +6,9 @@ import type { DedupeOptions, Mode } from "./types.js";
 export const isMode = (value: unknown): value is Mode =>
   value === "enforce" || value === "observe" || value === "off";
 
+const isRecord = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && !(Symbol.iterator in value);
+
 /** `createDedupe`'s options, checked and with their defaults. */
 export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly leaseMs: number;
@@ -30,6 +33,10 @@ export function settingsFrom(options: DedupeOptions): Settings {
     tenant: hook,
     authorize: hook,
     idempotencyKey: hook,
+    rules: [
+      'an object such as { "Mutation.createOrder": { ttlMs: 0 }, "Mutation.logIn": false }',
+      (value) => isRecord(value) && Object.values(value).every((rule) => rule === false || isRecord(rule)),
+    ],
     mode: [
       '"enforce", "observe", "off", or a function that returns one of them',
       (value) => typeof value === "function" || isMode(value),
@@ -41,10 +48,7 @@ export function settingsFrom(options: DedupeOptions): Settings {
     isFailure: hook,
     onReject: hook,
     codec: ["an object with encode and decode functions", (value) => hasMethods(value, "encode", "decode")],
-    classes: [
-      "an object of classes by name, such as { Order }",
-      (value) => typeof value === "object" && value !== null && !(Symbol.iterator in value),
-    ],
+    classes: ["an object of classes by name, such as { Order }", isRecord],
     onEvent: hook,
   } satisfies Record<keyof DedupeOptions, Check>);
   const { onEvent, leaseMs = 5000, maxRunMs = 60_000, idempotencyTtlMs = 86_400_000, ...rest } = options;

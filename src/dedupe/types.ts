@@ -1,6 +1,7 @@
 import type { GraphQLError, GraphQLResolveInfo, GraphQLSchema } from "graphql";
 import type { DedupeEvent } from "./events.js";
 import type { Class, ClassCodec } from "./results/classes.js";
+import type { Declaration } from "./schema/directive.js";
 import type { Store } from "./stores/store.js";
 
 export type CallerId = string | number | bigint;
@@ -58,7 +59,9 @@ export interface DedupeOptions<Context = unknown> {
   tenant?: IdHook<Context> | undefined;
   /** Runs first in every guarded call, so also before a replay or a rejection. Throw to refuse. May be async. */
   authorize?: ((context: Context, info: GraphQLResolveInfo) => unknown) | undefined;
-  /** Finds a client's key outside the arguments, for fields that declare `idempotencyKey`. */
+  /** The directive's arguments by "Type.field" or "Type.*", in place of the directive. `false` exempts a field. */
+  rules?: Readonly<Record<string, Partial<Declaration> | false>> | undefined;
+  /** Finds a client's key outside the arguments, for fields that declare `idempotency` or `idempotencyKey`. */
   idempotencyKey?: ((context: Context) => Maybe<string>) | undefined;
   /** Default "enforce". A function is asked once for each call, and must be synchronous. */
   mode?: Mode | ((field: string, context: Context) => Mode) | undefined;
@@ -131,7 +134,7 @@ export interface Dedupe {
   /** Returns a copy of the schema whose `@dedupe` fields are guarded. Throws every mistake at once. */
   apply(schema: GraphQLSchema, options?: ApplyOptions): GraphQLSchema;
   /** The start-up checks of `apply`, for use with `middleware`. Wraps nothing. */
-  check(schema: GraphQLSchema): void;
+  check(schemas: GraphQLSchema | readonly GraphQLSchema[]): void;
   /** The guard as a function, in place of `apply`. Calls `resolve` directly for a field without `@dedupe`. */
   readonly middleware: <Source, Args, Context, Result>(
     resolve: (source: Source, args: Args, context: Context, info: GraphQLResolveInfo) => Result,

@@ -59,10 +59,12 @@ export class Protector {
     return options.hideDefinition ? withoutDefinition(guarded) : guarded;
   }
 
-  check(schema: GraphQLSchema): void {
-    const rules = this.#register(schema, "check");
-    addTo(this.#checked, rules);
-    this.#indexes.set(schema, addTo(new Map(), rules));
+  check(schemas: GraphQLSchema | readonly GraphQLSchema[]): void {
+    for (const schema of [schemas].flat()) {
+      const rules = this.#register(schema, "check");
+      addTo(this.#checked, rules);
+      this.#indexes.set(schema, addTo(new Map(), rules));
+    }
   }
 
   middleware(resolve: Resolver, ...[source, args, context, info]: Parameters<Resolver>): unknown {
