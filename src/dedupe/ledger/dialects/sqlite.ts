@@ -1,24 +1,29 @@
 import { newOwner } from "../../owner.js";
-import type { AttemptRow, ClaimRows, Database, Transaction } from "../database.js";
-import type { Driver, Session, Statement } from "../driver.js";
+import type { AttemptRow, ClaimRow, ClaimRows, Database, Transaction } from "../database.js";
+import type { Driver, Row, Session, Statement } from "../driver.js";
 import { lostTransaction } from "../errors.js";
 import { awaited, type Program } from "../program.js";
-import { sql } from "./sql.js";
+import { raw, sql } from "./sql.js";
 import { plainReads, SqlTransaction } from "./sql-transaction.js";
-import { attemptsIn, onConflict, Statements } from "./statements.js";
+import { attemptsIn, claimsIn, onConflict, Statements } from "./statements.js";
 
 /** SQLite has no clock but this machine's. The time is a bound value, so that statements can be prepared once. */
 const now = (): Statement => ({ text: "?", values: [Date.now()] });
 const statements = new Statements({ now, replacing: onConflict });
 
-/** A transaction that holds the database's one write lock, and with it every row. */
+/** Counts the rows that this connection has changed, so that the difference around a callback is its own. */
+const TOTAL_CHANGES = raw("SELECT total_changes() AS changes");
+
+/** SQLite has one write lock, which stands for every row. So no call waits for a row, and `noWait` changes nothing. */
 class SqliteTransaction extends SqlTransaction {
+  #changesBefore: number | undefined;
+
   constructor(session: Session) {
     super(session, statements);
   }
 
   lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
-    return this.read([...locked, ...onlyRead]);
+    return this.read(onlyRead.length > 0 ? [...locked, ...onlyRead] : locked);
   }
 
   *lockAttempt(id: string): Program<AttemptRow | undefined> {
@@ -29,36 +34,105 @@ class SqliteTransaction extends SqlTransaction {
     return this.send(sql`DELETE FROM dedupe_claims WHERE ${statements.deletable(digests, ownAttemptId)}`);
   }
 
-  *afterCallback(): Program<undefined> {}
+  override *beforeCallback(watchWrites: boolean): Program<void> {
+    if (watchWrites) this.#changesBefore = yield* this.#totalChanges();
+  }
+
+  *afterCallback(): Program<boolean | undefined> {
+    if (this.#changesBefore === undefined) return undefined;
+    return (yield* this.#totalChanges()) > this.#changesBefore;
+  }
+
+  *#totalChanges(): Program<number> {
+    return Number((yield* this.query(TOTAL_CHANGES))[0]?.changes);
+  }
+}
+
+/** Stands for NULL, which a driver does not take as a value. */
+const NONE = -1;
+const READ_CLAIM =
+  "SELECT digest, fingerprint, result, expires_at - ? AS remaining FROM dedupe_claims WHERE digest = ?";
+const WRITE_CLAIM = `INSERT INTO dedupe_claims (digest, fingerprint, result, expires_at, sweep_at)
+  VALUES (?, ?, nullif(?, ${NONE}), nullif(?, ${NONE}), nullif(?, ${NONE}))
+  ${onConflict("digest", ["fingerprint", "result", "expires_at", "sweep_at"])}`;
+
+/**
+ * On our own driver, which holds the write lock and keeps its statements prepared. Running one there costs
+ * less than building its text, so keys are read and written one by one, in SQL that never changes.
+ */
+class DriverTransaction extends SqliteTransaction {
+  override *read(digests: readonly string[]): Program<ClaimRows> {
+    const rows: Row[] = [];
+    const nowMs = Date.now();
+    for (const digest of digests)
+      rows.push(...(yield* this.query({ text: READ_CLAIM, values: [nowMs, digest] })));
+    return claimsIn(rows);
+  }
+
+  override *write(rows: readonly ClaimRow[], graceMs: number): Program<void> {
+    const nowMs = Date.now();
+    for (const { digest, fingerprint, result = NONE, remainingMs } of rows) {
+      const expiresAt = remainingMs === Infinity ? NONE : nowMs + remainingMs;
+      const sweepAt = remainingMs === Infinity ? NONE : expiresAt + graceMs;
+      yield* this.send({ text: WRITE_CLAIM, values: [digest, fingerprint, result, expiresAt, sweepAt] });
+    }
+  }
 }
 
 /**
  * An ORM's transaction takes the write lock only with its first write, and SQLite may roll it back without
  * a word, as on a full disk. A marker row serves both: writing it takes the lock, and it must outlast the
  * callback. If it has not, the ledger's own rows would commit by themselves, without the callback's.
+ * A plain transaction needs no lock and may have no table, so there a savepoint must outlast the callback.
  */
 class OrmTransaction extends SqliteTransaction {
-  readonly #marker = newOwner();
-  #marked = false;
+  #marker: string | undefined;
 
   *around<T>(body: (tx: Transaction) => Program<T>): Program<T> {
-    yield* this.send(sql`INSERT OR REPLACE INTO dedupe_claims VALUES (${this.#marker}, '', NULL, 0, 0)`);
-    this.#marked = true;
     const value = yield* body(this);
-    if (this.#marked) yield* this.#removeMarker();
+    if (this.#marker) yield* this.#removeMarker();
     return value;
   }
 
-  override *afterCallback(): Program<undefined> {
-    yield* this.#removeMarker();
+  override *lock(locked: readonly string[], onlyRead?: readonly string[]): Program<ClaimRows> {
+    yield* this.#takeWriteLock();
+    return yield* super.lock(locked, onlyRead);
+  }
+
+  override *lockAttempt(id: string): Program<AttemptRow | undefined> {
+    yield* this.#takeWriteLock();
+    return yield* super.lockAttempt(id);
+  }
+
+  override *beforeCallback(watchWrites: boolean): Program<void> {
+    if (!this.#marker) yield* this.send(raw("SAVEPOINT dedupe_callback"));
+    yield* super.beforeCallback(watchWrites);
+  }
+
+  override *afterCallback(): Program<boolean | undefined> {
+    const wrote = yield* super.afterCallback();
+    yield* this.#marker ? this.#removeMarker() : this.#releaseSavepoint();
+    return wrote;
+  }
+
+  *#takeWriteLock(): Program<void> {
+    if (this.#marker) return;
+    this.#marker = newOwner();
+    yield* this.send(sql`INSERT OR REPLACE INTO dedupe_claims VALUES (${this.#marker}, '', NULL, 0, 0)`);
   }
 
   *#removeMarker(): Program<void> {
-    this.#marked = false;
-    const found = yield* this.query(
-      sql`DELETE FROM dedupe_claims WHERE digest = ${this.#marker} RETURNING digest`,
-    );
-    if (found.length === 0) throw lostTransaction("SQLite");
+    const remove = sql`DELETE FROM dedupe_claims WHERE digest = ${this.#marker} RETURNING digest`;
+    this.#marker = undefined;
+    if ((yield* this.query(remove)).length === 0) throw lostTransaction("SQLite");
+  }
+
+  *#releaseSavepoint(): Program<void> {
+    try {
+      yield* this.send(raw("RELEASE dedupe_callback"));
+    } catch (cause) {
+      throw Object.assign(lostTransaction("SQLite"), { cause });
+    }
   }
 }
 
@@ -72,7 +146,7 @@ export function sqliteDatabase(driver: Driver, { driverLocks }: SqliteOptions): 
     transaction: (_digests, body, options) =>
       driver.transaction(
         (session) =>
-          driverLocks ? body(new SqliteTransaction(session)) : new OrmTransaction(session).around(body),
+          driverLocks ? body(new DriverTransaction(session)) : new OrmTransaction(session).around(body),
         options?.info,
       ),
     ...plainReads(statements, (statement) => driver.query(statement)),
