@@ -1,5 +1,6 @@
 import type { GraphQLFormattedError } from "graphql";
 import type { Reservation } from "./memory-budget.js";
+import type { RequestReads } from "./read-queue.js";
 
 /** The caller of every request while `CALLER_HEADER` is unset. */
 export const ONE_CALLER = "everyone";
@@ -21,6 +22,8 @@ export interface Context {
   replayed?: (readonly (string | number)[])[];
   readonly bodyBytes: number;
   readonly reservation: Reservation;
+  /** Every read that a query makes goes through this. */
+  readonly reads: RequestReads;
   /** Memory that the answer may still use before the reservation has to grow. */
   spareBytes: number;
   /** The request's cost so far. */

@@ -60,6 +60,7 @@ test("values at the limits are accepted", async () => {
 
 const deep = (levels) =>
   `${"orders(first: 1) { nodes { user { ".repeat(levels)} id ${"} } }".repeat(levels)}`;
+const nested = (levels, open, core, close) => open.repeat(levels) + core + close.repeat(levels);
 const WIDE = "users(first: 500) { nodes { orders(first: $size) { nodes { id } } } }";
 const doubling = times(40, (index) => `fragment F${index} on User { ...F${index + 1} ...F${index + 1} }`);
 
@@ -80,12 +81,49 @@ test.each([
   ],
   ["cost is", `{ user(id: 1) { ...F0 } } ${doubling} fragment F40 on User { id }`],
   ["14001 selections", `{ user(id: 1) { ${"id ".repeat(14_000)} } }`],
+  ["repeats fields or fragments too often", `{ user(id: 1) { ${"id ".repeat(998)} } }`],
+  ["repeats fields or fragments too often", `{ ${"user(id: 1) { id } ".repeat(499)} }`],
+  ["more than 100 deep", nested(101, "{ user ", "", "}")],
+  ["more than 100 deep", nested(4900, "{ a ", "", "}")],
+  ["more than 100 deep", `{ ${nested(900, "... { ", "__typename", "}")} }`],
+  ["more than 100 deep", `{ user(id: ${nested(7000, "[", "1", "]")}) { id } }`],
+  ["more than 100 deep", `{ user(id: ${nested(3500, "{ a: ", "1", "}")}) { id } }`],
+  ["more than 100 deep", `query ($id: ${nested(7000, "[", "ID", "]")}) { user(id: $id) { id } }`],
+  ["more than 100 deep", `{ user(id: ${"[".repeat(500_000)}`],
+  ["Unterminated string", `{ user(id: "${"[".repeat(200)}`],
   ["15000 tokens", `{ ${"__typename ".repeat(15_000)} }`],
 ])("an operation is refused before it runs: %s (%#)", async (complaint, query, variables?) => {
   const { graphql } = await startApp();
   const { status, data, errors } = await graphql(query, variables);
   expect([status, data]).toEqual([400, undefined]);
   expect(errors).toMatchObject([{ message: expect.stringContaining(complaint) }]);
+});
+
+test("brackets in text, a long chain of fragments and deeply nested variables do not overflow the stack", async () => {
+  const { graphql, get } = await startApp();
+  const chain = times(998, (index) => `fragment F${index} on Query { ...F${index + 1} }`);
+  for (const query of [
+    `mutation { createUser(name: "${"{[".repeat(100)}", age: 1, sex: OTHER) { id } } # ${"{".repeat(200)}`,
+    `{ ${nested(99, "... { ", "__typename", "}")} }`,
+    `{ ...F0 } ${chain} fragment F998 on Query { __typename }`,
+  ])
+    expect((await graphql(query)).errors).toBeUndefined();
+
+  for (const input of [nested(100_000, "[", "1", "]"), nested(100_000, '{"items":', "1", "}")]) {
+    const body = `{"query":${JSON.stringify(CREATE_ORDER)},"variables":{"input":${input}}}`;
+    const answer = await get("/graphql", {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body,
+    });
+    const { errors } = await answer.json();
+    expect([answer.status, errors[0].extensions.code]).toEqual([400, "BAD_USER_INPUT"]);
+    expect(errors[0].message).toMatch(/^Variable "\$input" got invalid value/);
+  }
+
+  const query = encodeURIComponent(nested(101, "{a", "", "}"));
+  const byGet = await get(`/graphql?query=${query}`, { headers: { "apollo-require-preflight": "true" } });
+  expect([byGet.status, codeOf(await byGet.json())]).toEqual([400, "GRAPHQL_PARSE_FAILED"]);
 });
 
 test("the real number of items counts towards the cost", async () => {

@@ -6,6 +6,7 @@ import { migrate as migrateSqlite } from "drizzle-orm/better-sqlite3/migrator";
 import { drizzle as onPostgres } from "drizzle-orm/node-postgres";
 import { migrate as migratePostgres } from "drizzle-orm/node-postgres/migrator";
 import { describe, expect, test } from "vitest";
+import { ledgerSql } from "../../src/dedupe/sql.js";
 import { newDatabase, readRows } from "../support/database.js";
 import { startPgBouncer } from "../support/pgbouncer.js";
 import { query } from "../support/postgres.js";
@@ -95,6 +96,32 @@ describe.for(["sqlite", "postgres"] as const)("on %s", (dialect) => {
     await startApp({ DATABASE_URL: url });
     await migrateTheirs(url, { earlier: -2, pending: -1 });
     await expectBothSidesWhole(url, ["earlier", "pending"]);
+  });
+
+  async function databaseWith(statements) {
+    const url = await newDatabase(dialect);
+    if (dialect === "sqlite") new Sqlite(url).exec(statements.join(";")).close();
+    else await query(url, statements.join(";"));
+    return url;
+  }
+
+  it.for([
+    ["all of ledgerSql", ledgerSql(dialect)],
+    ["the ledger's table without its index", ledgerSql(dialect).slice(0, 1)],
+  ])("the server starts on a database that has %s, and keeps its rows", async ([, statements]) => {
+    const theirs = "insert into dedupe_claims (digest, fingerprint) values ('theirs', 'theirs')";
+    const url = await databaseWith([...statements, theirs]);
+    const [{ graphql }] = await Promise.all([1, 2].map(() => startApp({ DATABASE_URL: url })));
+    await graphql(CREATE_USER);
+    expect((await graphql(CREATE_ORDER, orderOf())).errors).toBeUndefined();
+    const digests = await readRows(url, "select digest from dedupe_claims");
+    expect(digests).toHaveLength(2);
+    expect(digests).toContainEqual({ digest: "theirs" });
+  });
+
+  it("a table that has only the ledger's name stops the start", async () => {
+    const url = await databaseWith(["create table dedupe_claims (digest text, sweep_at bigint)"]);
+    await expect(startApp({ DATABASE_URL: url })).rejects.toThrow("dedupe_claims.fingerprint");
   });
 
   it("a later migration of the user's does not hide ours", async () => {

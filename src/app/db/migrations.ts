@@ -28,16 +28,30 @@ export function moveStatements(ourRows: string): string[] {
   ];
 }
 
-/** The statements that apply and record each migration that the journal's rows do not list. */
+/** The ledger's tables and indexes, which an application on the same database may have made with `ledgerSql`. */
+const CREATES_LEDGER_OBJECT = /^\s*CREATE (?:TABLE|INDEX) ["`](dedupe_\w+)["`]/;
+
+/** Fails at start, and not in the first order, if the table has other columns or this role cannot read it. */
+export const CHECK_LEDGER = `
+  select dedupe_claims.digest, dedupe_claims.fingerprint, dedupe_claims.result, dedupe_claims.expires_at, dedupe_claims.sweep_at
+  from dedupe_claims where false`;
+
+/**
+ * The statements that apply and record each migration that the journal's rows do not list. They leave out
+ * the ledger's objects that are among `existing`: PostgreSQL allows even IF NOT EXISTS only to a table's owner.
+ */
 export function pendingStatements(
   migrations: readonly MigrationMeta[],
   journal: readonly { created_at: number | string }[],
+  existing: readonly { name: string }[],
 ): string[] {
+  const isNeeded = (statement: string): boolean =>
+    !existing.some(({ name }) => name === CREATES_LEDGER_OBJECT.exec(statement)?.[1]);
   const applied = new Set(journal.map(({ created_at }) => Number(created_at)));
   return migrations
     .filter(({ folderMillis }) => !applied.has(folderMillis))
     .flatMap(({ sql, folderMillis, hash }) => [
-      ...sql,
+      ...sql.filter(isNeeded),
       `insert into ${JOURNAL} (created_at, hash) values (${folderMillis}, '${hash}')`,
     ]);
 }

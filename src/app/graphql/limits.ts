@@ -7,8 +7,11 @@ import {
   type GraphQLSchema,
   getVariableValues,
   Kind,
+  Lexer,
   type OperationDefinitionNode,
   OperationTypeNode,
+  Source,
+  TokenKind,
   type ValidationContext,
   valueFromASTUntyped,
   visit,
@@ -18,6 +21,7 @@ import { SizeCalculator, type Variables } from "./operation-size.js";
 export const MAX_BODY_BYTES = 1024 * 1024;
 /** Leaves room for an order of 1,000 items that is written out in the query. */
 export const MAX_TOKENS = 15_000;
+const MAX_NESTING = 100;
 const MAX_SELECTIONS = 1000;
 const MAX_DEPTH = 12;
 const MAX_ALIASES = 100;
@@ -57,6 +61,30 @@ export function limitDocument(context: ValidationContext): ASTVisitor {
 
 function refusal(code: string, message: string, nodes?: GraphQLError["nodes"]): GraphQLError {
   return new GraphQLError(message, { nodes, extensions: { code, http: { status: 400 } } });
+}
+
+/** Leaves a syntax error, or too many tokens, for the parser to report. */
+function nestingOf(query: string): number {
+  const lexer = new Lexer(new Source(query));
+  let open = 0;
+  let deepest = 0;
+  try {
+    for (let count = 0; count <= MAX_TOKENS && lexer.token.kind !== TokenKind.EOF; count++) {
+      const { kind } = lexer.advance();
+      if (kind === TokenKind.BRACE_L || kind === TokenKind.BRACKET_L) deepest = Math.max(deepest, ++open);
+      else if (kind === TokenKind.BRACE_R || kind === TokenKind.BRACKET_R) open--;
+    }
+  } catch (error) {
+    if (!(error instanceof GraphQLError)) throw error;
+  }
+  return deepest;
+}
+
+/** Comes before parsing: the parser and the validation rules recurse into every bracket, until the stack ends. */
+export function checkNesting(query: string): void {
+  const hasFewBrackets = query.split(/[{[]/, MAX_NESTING + 2).length <= MAX_NESTING + 1;
+  if (hasFewBrackets || nestingOf(query) <= MAX_NESTING) return;
+  throw refusal("GRAPHQL_PARSE_FAILED", `The document nests brackets more than ${MAX_NESTING} deep.`);
 }
 
 /** graphql-js validates an operation of a type that the schema lacks, and fails only when it runs it. */

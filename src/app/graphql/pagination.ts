@@ -6,7 +6,11 @@ export const DEFAULT_PAGE_SIZE = 50;
 export const MAX_PAGE_SIZE = 500;
 
 export interface Connection<Row> {
-  readonly nodes: Row[];
+  /**
+   * Promises, because of how graphql-js completes a list. If a plain row fails at once, it drops the promises
+   * of the rows before it, and one of those that rejects later would end the process.
+   */
+  readonly nodes: Promise<Row>[];
   readonly pageInfo: { readonly hasNextPage: boolean; readonly endCursor: string | null };
   /** A function, which graphql-js calls only if the field is selected. */
   totalCount(): Promise<number>;
@@ -49,7 +53,7 @@ export async function paginate<Row extends { readonly id: number }>(
   const nodes = rows.slice(0, size);
   const last = nodes.at(-1);
   return {
-    nodes,
+    nodes: nodes.map((node) => Promise.resolve(node)),
     pageInfo: { hasNextPage: rows.length > size, endCursor: last ? cursorOf(table, last.id) : null },
     totalCount: count,
   };

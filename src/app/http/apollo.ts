@@ -21,6 +21,7 @@ import { type Context, ONE_CALLER } from "../context.js";
 import { SERVER_BUSY } from "../errors.js";
 import { spareBytesFor } from "../graphql/answer-size.js";
 import {
+  checkNesting,
   checkOperationSize,
   checkOperationType,
   checkVariables,
@@ -29,10 +30,9 @@ import {
   MEMORY_PER_COST,
 } from "../graphql/limits.js";
 import type { Logger } from "../log.js";
-import type { MemoryBudget } from "../memory-budget.js";
 import type { App } from "../open-app.js";
 import type { Settings } from "../settings.js";
-import { admissionOf, withBackPressure } from "./back-pressure.js";
+import { admissionOf, type Capacity, queryOf, withBackPressure } from "./back-pressure.js";
 import { EXAMPLES } from "./examples.js";
 import { callerOf, idempotencyKeyOf } from "./headers.js";
 import { errorFormatter, stringifyResult } from "./responses.js";
@@ -51,13 +51,18 @@ const CACHED_QUERY_CHARACTERS = 200_000;
 /** Above this size a body's variables are checked twice, to keep the errors about them small. */
 const LARGE_BODY_BYTES = 16 * 1024;
 
+/** A large operation reserves its memory only in its turn, so that it holds none while it waits. */
+function admit({ cost, reads, reservation }: Context): boolean | Promise<boolean> {
+  return reads.expect(cost) && reads.run(() => reservation.grow(cost * MEMORY_PER_COST), cost);
+}
+
 const LISTENER: GraphQLRequestListener<Context> = {
   async didResolveOperation({ schema, document, operation, request, contextValue: context }) {
     if (!operation) return;
     checkOperationType(schema, operation);
     context.cost = checkOperationSize(schema, document, operation, request.variables);
     if (context.bodyBytes > LARGE_BODY_BYTES) checkVariables(schema, operation, request.variables);
-    if (!context.reservation.grow(context.cost * MEMORY_PER_COST)) {
+    if (!(await admit(context))) {
       const http = { status: 503, headers: new HeaderMap([["retry-after", "1"]]) };
       throw new GraphQLError(SERVER_BUSY.message, { extensions: { ...SERVER_BUSY.extensions, http } });
     }
@@ -78,7 +83,8 @@ function landingPage(sandbox: boolean): ApolloServerPlugin {
 }
 
 function contextOf(request: FastifyRequest, callerHeader: string | undefined): Context {
-  const { reservation, bodyBytes } = admissionOf(request);
+  checkNesting(queryOf(request));
+  const { reservation, reads, bodyBytes } = admissionOf(request);
   const headerKey = idempotencyKeyOf(request.raw);
   return {
     caller: callerHeader ? callerOf(request.raw, callerHeader) : ONE_CALLER,
@@ -86,6 +92,7 @@ function contextOf(request: FastifyRequest, callerHeader: string | undefined): C
     idempotencyKey: headerKey?.key,
     bodyBytes,
     reservation,
+    reads,
     spareBytes: spareBytesFor(bodyBytes),
     cost: 0,
     textBytes: 0,
@@ -96,7 +103,7 @@ function contextOf(request: FastifyRequest, callerHeader: string | undefined): C
 export async function mountApollo(
   http: FastifyInstance,
   app: App,
-  budget: MemoryBudget,
+  capacity: Capacity,
   settings: Settings,
   log: Logger,
 ): Promise<() => Promise<void>> {
@@ -132,7 +139,7 @@ export async function mountApollo(
   http.route({
     url: "/graphql",
     method: ["GET", "POST"],
-    ...withBackPressure(budget, fastifyApolloHandler(apollo, { context }).bind(http)),
+    ...withBackPressure(capacity, fastifyApolloHandler(apollo, { context }).bind(http)),
   });
   return () => apollo.stop();
 }

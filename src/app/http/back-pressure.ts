@@ -5,6 +5,7 @@ import { type Readable, Transform } from "node:stream";
 import type { FastifyReply, FastifyRequest, RouteOptions } from "fastify";
 import { MAX_BODY_BYTES } from "../graphql/limits.js";
 import { type MemoryBudget, Reservation } from "../memory-budget.js";
+import { type ReadQueue, RequestReads } from "../read-queue.js";
 
 // Estimates of memory, in bytes.
 const PER_REQUEST = 32 * 1024;
@@ -25,8 +26,15 @@ export class ServerBusy extends Error {
   readonly statusCode = 503;
 }
 
+/** What all requests share. */
+export interface Capacity {
+  readonly budget: MemoryBudget;
+  readonly readQueue: ReadQueue;
+}
+
 export interface Admission {
   readonly reservation: Reservation;
+  readonly reads: RequestReads;
   bodyBytes: number;
 }
 
@@ -68,15 +76,19 @@ function metered(body: Readable, admission: Admission): Readable {
   return body.pipe(meter).on("error", () => body.resume());
 }
 
-function parsedBytes({ body, query: parameters }: FastifyRequest, bodyBytes: number): number {
+/** The document's text, from the body or the URL. Empty if there is none. */
+export function queryOf({ body, query: parameters }: FastifyRequest): string {
   const { query } = (body ?? parameters ?? {}) as { query?: unknown };
-  const characters = typeof query === "string" ? query.length : 0;
-  return bodyBytes * PER_PARSED_BYTE + Math.min(characters * PER_QUERY_CHARACTER, MAX_PER_QUERY);
+  return typeof query === "string" ? query : "";
+}
+
+function parsedBytes(request: FastifyRequest, bodyBytes: number): number {
+  return bodyBytes * PER_PARSED_BYTE + Math.min(queryOf(request).length * PER_QUERY_CHARACTER, MAX_PER_QUERY);
 }
 
 /** The route options that run a handler within the budget. */
 export function withBackPressure(
-  budget: MemoryBudget,
+  { budget, readQueue }: Capacity,
   handler: (request: FastifyRequest, reply: FastifyReply) => unknown,
 ): Pick<RouteOptions, "preParsing" | "handler"> {
   return {
@@ -86,13 +98,13 @@ export function withBackPressure(
       const bodyBytes = declared > MAX_BODY_BYTES ? 0 : declared;
       const reservation = new Reservation(budget);
       if (!reservation.grow(PER_REQUEST + bodyBytes * PER_ARRIVING_BYTE)) return done(new ServerBusy());
-      const admission = { reservation, bodyBytes };
+      const admission = { reservation, reads: new RequestReads(readQueue), bodyBytes };
       admissions.set(request, admission);
       whenClosed(reply.raw, request.raw.socket, () => reservation.release());
       done(null, request.headers["transfer-encoding"] ? metered(body, admission) : body);
     },
     async handler(request, reply) {
-      const { reservation, bodyBytes } = admissionOf(request);
+      const { reservation, reads, bodyBytes } = admissionOf(request);
       if (!reservation.grow(parsedBytes(request, bodyBytes))) throw new ServerBusy();
       // An operation goes on, and needs its memory, after its client has left.
       reservation.hold();
@@ -102,6 +114,7 @@ export function withBackPressure(
           reply.raw.setTimeout(STALLED_READER_MS);
         return answer;
       } finally {
+        await reads.end();
         reservation.release();
       }
     },

@@ -8,6 +8,7 @@ import { type Logger, rootCause } from "../log.js";
 import { MemoryBudget } from "../memory-budget.js";
 import type { Metrics } from "../metrics.js";
 import type { App } from "../open-app.js";
+import { ReadQueue } from "../read-queue.js";
 import type { Settings } from "../settings.js";
 import { mountApollo, REPLAYED_HEADER } from "./apollo.js";
 import { ServerBusy } from "./back-pressure.js";
@@ -93,8 +94,9 @@ export async function listen(
   answerErrors(http, log);
   metrics.startAtZero(app.guardedFields);
   addRoutes(http, app, metrics.registry);
-  const budget = new MemoryBudget({ onRefusal: metrics.recordBusy });
-  const drain = await mountApollo(http, app, budget, settings, log);
+  const onRefusal = metrics.recordBusy;
+  const capacity = { budget: new MemoryBudget({ onRefusal }), readQueue: new ReadQueue({ onRefusal }) };
+  const drain = await mountApollo(http, app, capacity, settings, log);
   await http
     .listen({ host: settings.HOST, port: settings.PORT, backlog: BACKLOG })
     .catch((error: unknown) => {

@@ -10,6 +10,11 @@ const MAX_MESSAGE_LENGTH = 1000;
 const MAX_LOCATIONS = 10;
 const MAX_ERRORS = 100;
 
+/** All that graphql-js says when it has compared too many pairs of fields, to see whether they can merge. */
+const GAVE_UP = "Validation aborted.";
+const TOO_REPETITIVE =
+  "The document repeats fields or fragments too often to be validated. Select each field once.";
+
 /** Cuts out the middle: graphql-js quotes the bad value there, and gives the reason after it. */
 export function shortened(message: string): string {
   if (message.length <= MAX_MESSAGE_LENGTH) return message;
@@ -28,7 +33,8 @@ export function errorFormatter(
     const error = unwrapResolverError(thrown);
     if (error instanceof GraphQLError) {
       const locations = formatted.locations?.slice(0, MAX_LOCATIONS);
-      return { ...formatted, message: shortened(formatted.message), locations };
+      const message = formatted.message === GAVE_UP ? TOO_REPETITIVE : shortened(formatted.message);
+      return { ...formatted, message, locations };
     }
     const outage = database.isOutage(error);
     if (error !== lastLogged) {

@@ -1,6 +1,6 @@
 import type { Context } from "../context.js";
 import type { OrderRepository, OrderSummary, UserRow } from "../db/repository.js";
-import { chargedText, chargeForBytes, chargeForList } from "../graphql/answer-size.js";
+import { chargedText, pagesFor, readList, readText } from "../graphql/answer-size.js";
 import type { Loaders } from "../graphql/loaders.js";
 import { type PageSource, paginate } from "../graphql/pagination.js";
 import type { Resolvers } from "../graphql/resolvers.generated.js";
@@ -23,10 +23,9 @@ export function orderResolvers(
     count: () => loaders.orderCountOfUser(userId),
   });
 
-  /** Counts a note before it is read, so that an answer that is too large is never held in memory. */
   function loadNote({ id, noteBytes }: OrderSummary, context: Context): Promise<string> | null {
-    if (noteBytes === null || !chargeForBytes(noteBytes, context)) return null;
-    return loaders.order(id).then((order) => chargedText(order?.note ?? "", context, noteBytes));
+    if (noteBytes === null) return null;
+    return readText(noteBytes, context, async () => (await loaders.order(id))?.note ?? "");
   }
 
   return {
@@ -43,17 +42,16 @@ export function orderResolvers(
       },
     },
     Query: {
-      order: async (_root, { id }) => (await loaders.order(parseId(id))) ?? null,
-      orders: (_root, { userId, ...page }) =>
-        paginate(page, userId == null ? ofEveryone : ofUser(parseId(userId))),
+      order: async (_root, { id }, { reads }) => (await reads.run(() => loaders.order(parseId(id)))) ?? null,
+      orders: (_root, { userId, ...page }, context, info) =>
+        paginate(page, pagesFor(userId == null ? ofEveryone : ofUser(parseId(userId)), context, info)),
     },
-    User: { orders: ({ id }, page) => paginate(page, ofUser(id)) },
+    User: { orders: ({ id }, page, context, info) => paginate(page, pagesFor(ofUser(id), context, info)) },
     Order: {
       // The foreign key says that the user exists.
-      user: ({ userId }) => loaders.user(userId) as Promise<UserRow>,
-      items({ id, itemCount }, _args, context, info) {
-        return chargeForList(itemCount, context, info) ? loaders.items(id) : [];
-      },
+      user: ({ userId }, _args, { reads }) => reads.run(() => loaders.user(userId)) as Promise<UserRow>,
+      items: ({ id, itemCount }, _args, context, info) =>
+        readList(itemCount, context, info, () => loaders.items(id)),
       note: (order, _args, context) =>
         "note" in order ? order.note && chargedText(order.note, context) : loadNote(order, context),
       createdAt: ({ createdAt }) => createdAt.toISOString(),

@@ -1,9 +1,9 @@
 import { GraphQLError, type GraphQLResolveInfo } from "graphql";
 import { claimOf } from "../../dedupe/index.js";
 import type { UserRepository, UserRow } from "../db/repository.js";
-import { chargedText } from "../graphql/answer-size.js";
+import { chargedText, pagesFor } from "../graphql/answer-size.js";
 import type { Loaders } from "../graphql/loaders.js";
-import { paginate } from "../graphql/pagination.js";
+import { type PageSource, paginate } from "../graphql/pagination.js";
 import type { MutationCreateUserArgs, Resolvers } from "../graphql/resolvers.generated.js";
 import { checkLabel, checkRange, parseId } from "../graphql/values.js";
 import { nameKeyOf, type UniqueKey } from "./unique-keys.js";
@@ -25,6 +25,12 @@ export function userResolvers(
   loaders: Loaders,
   { guarded, keys }: { guarded: boolean; keys: readonly UniqueKey[] },
 ): Resolvers {
+  const everyone: PageSource<UserRow> = {
+    table: "users",
+    list: (range) => users.list(range),
+    count: () => loaders.total("users"),
+  };
+
   async function createUser(
     { name, age, sex }: MutationCreateUserArgs,
     info: GraphQLResolveInfo,
@@ -43,13 +49,8 @@ export function userResolvers(
   return {
     Mutation: { createUser: (_root, args, _context, info) => createUser(args, info) },
     Query: {
-      user: async (_root, { id }) => (await loaders.user(parseId(id))) ?? null,
-      users: (_root, page) =>
-        paginate(page, {
-          table: "users",
-          list: (range) => users.list(range),
-          count: () => loaders.total("users"),
-        }),
+      user: async (_root, { id }, { reads }) => (await reads.run(() => loaders.user(parseId(id)))) ?? null,
+      users: (_root, page, context, info) => paginate(page, pagesFor(everyone, context, info)),
     },
     User: {
       name: ({ name }, _args, context) => chargedText(name, context),

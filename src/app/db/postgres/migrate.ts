@@ -1,5 +1,6 @@
 import pg from "pg";
 import {
+  CHECK_LEDGER,
   CREATE_JOURNAL,
   JOURNAL,
   moveStatements,
@@ -23,6 +24,10 @@ const FIND_DRIZZLE_JOURNAL = `
   where nspname = 'drizzle' and relname = '__drizzle_migrations'
     and has_schema_privilege(pg_namespace.oid, 'usage') and has_table_privilege(pg_class.oid, 'select')`;
 
+const FIND_LEDGER_OBJECTS = `
+  select relname as name from pg_class join pg_namespace on pg_namespace.oid = relnamespace
+  where nspname = current_schema() and starts_with(relname, 'dedupe_')`;
+
 /** Brings the database up to date in one transaction. */
 export async function migrate(config: pg.ClientConfig): Promise<void> {
   const migrations = readMigrations("postgres");
@@ -37,7 +42,10 @@ export async function migrate(config: pg.ClientConfig): Promise<void> {
       for (const statement of moveStatements(ourRows)) await client.query(statement);
     }
     const journal = await client.query(`select created_at from ${JOURNAL}`);
-    for (const statement of pendingStatements(migrations, journal.rows)) await client.query(statement);
+    const existing = await client.query(FIND_LEDGER_OBJECTS);
+    for (const statement of pendingStatements(migrations, journal.rows, existing.rows))
+      await client.query(statement);
+    await client.query(CHECK_LEDGER);
     await client.query("commit");
   } finally {
     // After a failure, closing the connection rolls back.

@@ -1,5 +1,6 @@
 import type Sqlite from "better-sqlite3";
 import {
+  CHECK_LEDGER,
   CREATE_JOURNAL,
   JOURNAL,
   moveStatements,
@@ -19,7 +20,9 @@ export function migrate(client: Sqlite.Database): void {
       for (const statement of moveStatements(ourRowsIn(DRIZZLE_JOURNAL, migrations))) client.exec(statement);
     }
     const journal = client.prepare<[], { created_at: number }>(`select created_at from ${JOURNAL}`).all();
-    for (const statement of pendingStatements(migrations, journal)) client.exec(statement);
+    const existing = client.prepare<[], { name: string }>("select name from sqlite_schema").all();
+    for (const statement of pendingStatements(migrations, journal, existing)) client.exec(statement);
+    client.exec(CHECK_LEDGER);
   });
   // Takes the write lock before it reads the journal, so that servers that start together take turns.
   transaction.immediate();
