@@ -19,22 +19,16 @@ export function itemsInCart(): Item[] {
     }));
 }
 
-export function showTotal(): void {
+/** Shows the total, and locks the fields to `items` if those are given. */
+export function showCart(items?: Item[]): void {
+  for (const input of inputs) {
+    if (items) input.valueAsNumber = items.find(({ sku }) => sku === input.name)?.quantity ?? 0;
+    // Not disabled, because a disabled field loses the keyboard's focus.
+    input.readOnly = items !== undefined;
+    // A browser's own check lets 1.00000001 pass as a whole number.
+    input.setCustomValidity(input.valueAsNumber % 1 ? "Enter a whole number." : "");
+  }
   const cents = itemsInCart().reduce((sum, item) => sum + item.quantity * item.unitPriceCents, 0);
   const valid = inputs.every((input) => input.validity.valid);
   document.getElementById("total")?.replaceChildren(valid ? dollars(cents) : "Enter 0 to 99 of each");
-}
-
-/** The fields become read-only rather than disabled, because a disabled field loses the keyboard's focus. */
-export function lockCart(items: Item[]): void {
-  for (const input of inputs) {
-    input.valueAsNumber = items.find(({ sku }) => sku === input.name)?.quantity ?? 0;
-    input.readOnly = true;
-  }
-  showTotal();
-}
-
-export function unlockCart(): void {
-  for (const input of inputs) input.readOnly = false;
-  showTotal();
 }

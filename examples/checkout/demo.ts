@@ -1,11 +1,5 @@
 // What only the demonstration needs: a network that can drop a response, the timeline, and the order count.
-import { ApolloLink, HttpLink, ServerError } from "@apollo/client";
-import { tap } from "rxjs";
-
-type Outcome = "sent" | "created" | "replayed" | "refused" | "failed" | "lost";
-type Entry = [outcome: Outcome, text: string];
-
-const HEADINGS: Record<Outcome, string> = {
+const HEADINGS = {
   sent: "Sent",
   created: "Created",
   replayed: "Replayed",
@@ -13,37 +7,24 @@ const HEADINGS: Record<Outcome, string> = {
   failed: "Server error",
   lost: "No response",
 };
-const UNKNOWN = "The page cannot know whether the order was placed.";
+const UNKNOWN = "The page cannot know if the order was placed.";
 
-const byId = <Found = HTMLElement>(id: string): Found => document.getElementById(id) as Found;
+type Entry = [outcome: keyof typeof HEADINGS, text: string];
 
-/** Stands in for a bad network: the server gets the request, and its answer is thrown away. */
-async function lossyFetch(url: RequestInfo | URL, init?: RequestInit): Promise<Response> {
-  const checkbox = byId<HTMLInputElement>("drop");
-  const drop = checkbox.checked;
-  checkbox.checked = false;
-  const response = await fetch(url, init);
-  if (drop) throw new TypeError("The response was dropped.");
-  return response;
-}
+export const byId = <Found = HTMLElement>(id: string): Found => document.getElementById(id) as Found;
 
-function describeResult({ data, errors, extensions }: ApolloLink.Result): Entry {
-  const [error] = errors ?? [];
+function describe({ status, headers }: Response, body: string): Entry {
+  if (status >= 500) return ["failed", `HTTP ${status}. ${UNKNOWN}`];
+  if (status >= 400) return ["refused", `HTTP ${status}${status === 429 ? ": too many requests" : ""}.`];
+  const { data, errors: [error] = [] } = JSON.parse(body);
   if (error) return ["refused", `${error.extensions?.code ?? "Error"}: ${error.message}`];
-  const { id } = (data as { createOrder: { id: string } }).createOrder;
-  return extensions?.dedupe
-    ? ["replayed", `Order ${id} again. Nothing new was written.`]
-    : ["created", `Order ${id} is in the database.`];
+  return headers.has("Idempotent-Replayed")
+    ? ["replayed", `Order ${data.createOrder.id} again. Nothing new was written.`]
+    : ["created", `Order ${data.createOrder.id} is in the database.`];
 }
 
-function describeError(error: unknown): Entry {
-  if (!ServerError.is(error)) return ["lost", UNKNOWN];
-  if (error.statusCode >= 500) return ["failed", `HTTP ${error.statusCode}. ${UNKNOWN}`];
-  return ["refused", `HTTP ${error.statusCode}${error.statusCode === 429 ? ": too many requests" : ""}.`];
-}
-
-/** Adds a request to the timeline. The returned function records its outcome, once. */
-function addToTimeline(key: string): (entry: Entry) => void {
+/** Adds a request to the timeline. The returned function records its outcome. */
+function addToTimeline(key: string | null): (entry: Entry) => void {
   const item = byId<HTMLTemplateElement>("attempt").content.firstElementChild?.cloneNode(true) as HTMLElement;
   const write = (selector: string, text: string): void => item.querySelector(selector)?.replaceChildren(text);
   const list = byId("timeline");
@@ -52,18 +33,14 @@ function addToTimeline(key: string): (entry: Entry) => void {
     item.dataset.outcome = outcome;
     write("strong", HEADINGS[outcome]);
     write("p", text);
+    if (outcome !== "sent") write("small", `${Math.round(performance.now() - sentAt)} ms`);
     // Not scrollIntoView, which also scrolls the page, and moves the button away from a second tap.
     list.scrollTop = list.scrollHeight;
   }
-
   list.append(item);
-  write("code", `key ${key.slice(0, 8)}`);
+  write("code", `key ${key?.slice(0, 8)}`);
   show(["sent", "Waiting for the server."]);
-  return (entry) => {
-    if (item.dataset.outcome !== "sent") return;
-    write("small", `${Math.round(performance.now() - sentAt)} ms`);
-    show(entry);
-  };
+  return show;
 }
 
 let countsAsked = 0;
@@ -77,19 +54,24 @@ async function showOrderCount(uri: string): Promise<void> {
   if (asked === countsAsked) byId("count").textContent = count;
 }
 
-/** An HttpLink that shows every request that leaves the browser, retries included. */
-export function demoTransport(uri: string): ApolloLink {
+/** A `fetch` that shows every try, and calls `onUnconfirmed` after each that brings no order. */
+export function demoFetch(uri: string, onUnconfirmed: () => void): typeof fetch {
   void showOrderCount(uri);
-  const timeline = new ApolloLink((operation, forward) => {
-    const record = addToTimeline(operation.variables.idempotencyKey);
-    return forward(operation).pipe(
-      tap({
-        next: (result) => record(describeResult(result)),
-        error: (error) => record(describeError(error)),
-        unsubscribe: () => record(["lost", `Timed out. ${UNKNOWN}`]),
-        finalize: () => void showOrderCount(uri),
-      }),
-    );
-  });
-  return timeline.concat(new HttpLink({ uri, fetch: lossyFetch }));
+  return async (url, init) => {
+    const record = addToTimeline(new Headers(init?.headers).get("Idempotency-Key"));
+    const checkbox = byId<HTMLInputElement>("drop");
+    const drop = checkbox.checked;
+    checkbox.checked = false;
+    let entry: Entry = ["lost", UNKNOWN];
+    try {
+      const response = await fetch(url, init);
+      if (drop) throw new TypeError("The response was dropped.");
+      entry = describe(response, await response.clone().text());
+      return response;
+    } finally {
+      record(entry);
+      if (entry[0] !== "created" && entry[0] !== "replayed") onUnconfirmed();
+      void showOrderCount(uri);
+    }
+  };
 }

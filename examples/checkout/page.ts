@@ -1,103 +1,107 @@
-// The checkout form. Its one rule: an order has one idempotency key, however often it is sent.
-import { CombinedGraphQLErrors, gql, type TypedDocumentNode } from "@apollo/client";
-import { dollars, itemsInCart, lockCart, showTotal, unlockCart } from "./cart.js";
-import { createClient } from "./client.js";
-import { demoTransport } from "./demo.js";
-import { isTooOldToRetry, type Order, unconfirmedOrder } from "./unconfirmed.js";
+// The checkout form. `idempotentFetch` has the keys and the retries; the page only remembers what to show.
+import { ApolloClient, CombinedGraphQLErrors, gql, HttpLink, InMemoryCache } from "@apollo/client";
+import { idempotentFetch } from "graphql-dedupe/client";
+import { dollars, type Item, itemsInCart, showCart } from "./cart.js";
+import { byId, demoFetch } from "./demo.js";
 
 /** Filled in by start.js. */
 declare const GRAPHQL_URL: string;
 declare const USER_ID: string;
 
-const PLACE_ORDER: TypedDocumentNode<{ createOrder: { id: string; totalCents: number } }> = gql`
-  mutation PlaceOrder($input: CreateOrderInput!, $idempotencyKey: String!) {
-    createOrder(input: $input, idempotencyKey: $idempotencyKey) { id totalCents }
-  }
+interface Order {
+  items: Item[];
+  sentAt: number;
+  confirmation?: string;
+}
+type Placed = { createOrder: { id: string; totalCents: number } | null };
+
+const PLACE_ORDER = gql`
+  mutation PlaceOrder($input: CreateOrderInput!) { createOrder(input: $input) { id totalCents } }
 `;
 /** The codes that prove that nothing was ordered. After any other error, the order may exist. */
 const REFUSALS: unknown[] = ["BAD_USER_INPUT", "NOT_FOUND"];
+const KEY_LIFE_MS = 23 * 60 * 60 * 1000;
+const LAST_ORDER = `last order of ${USER_ID} at ${GRAPHQL_URL}`;
 
-// In your own page: createClient(new HttpLink({ uri: GRAPHQL_URL })).
-const client = createClient(demoTransport(GRAPHQL_URL));
-const unconfirmed = unconfirmedOrder(`unconfirmed order of ${USER_ID} at ${GRAPHQL_URL}`);
-const byId = (id: string): HTMLElement => document.getElementById(id) as HTMLElement;
+let current: Order | undefined;
 
-let current: Order;
+const orders = idempotentFetch({
+  operations: ["PlaceOrder"],
+  user: () => USER_ID,
+  // The same cart is the same order until "Start a new order", even in a tab that slept for hours.
+  keepMs: KEY_LIFE_MS,
+  fetch: demoFetch(GRAPHQL_URL, () => current && show(current, "No confirmation yet. Retrying…")),
+});
+const link = new HttpLink({ uri: GRAPHQL_URL, fetch: orders });
+const client = new ApolloClient({ link, cache: new InMemoryCache() });
 
-function show(order: Order, status: string): void {
+/** Storage can be full or blocked. The page then works on, but forgets its order at a reload. */
+function withStorage<T>(use: (storage: Storage) => T): T | undefined {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+const load = (): Order | undefined => withStorage((storage) => JSON.parse(storage[LAST_ORDER]));
+const save = (order: Order): void =>
+  withStorage((storage) => storage.setItem(LAST_ORDER, JSON.stringify(order)));
+const isTooOld = ({ sentAt }: Order): boolean => Date.now() - sentAt >= KEY_LIFE_MS;
+
+/** Without an order, the cart is open. A confirmation is never replaced by a late failure. */
+function show(order?: Order, status = ""): void {
   current = order;
-  if (order.sentAt) lockCart(order.items);
-  else unlockCart();
-  byId("key").textContent = order.idempotencyKey;
-  byId("status").textContent = status;
-  // Until this order is confirmed, a new key could order it twice.
-  byId("new-order").hidden = !order.confirmed;
+  showCart(order?.items);
+  byId("status").textContent = order?.confirmation ?? status;
+  byId("new-order").hidden = !order?.confirmation;
 }
 
-function openForm(status = ""): void {
-  show({ idempotencyKey: crypto.randomUUID(), items: [] }, status);
-}
-
-function dropOrder(order: Order, status: string): void {
-  unconfirmed.remove(order);
-  openForm(status);
+/** Opens the cart, and forgets the order, unless another tab has saved one of its own since. */
+function drop(status?: string): void {
+  const isSaved = JSON.stringify(load()?.items) === JSON.stringify(current?.items);
+  if (isSaved) withStorage((storage) => storage.removeItem(LAST_ORDER));
+  show(undefined, status);
 }
 
 async function send(order: Order, status: string): Promise<void> {
-  if (isTooOldToRetry(order)) {
-    return dropOrder(order, "Your earlier order is too old to send again. Check your orders first.");
-  }
-  if (!order.confirmed) show(order, status);
-  const variables = { input: { userId: USER_ID, items: order.items }, idempotencyKey: order.idempotencyKey };
-  const { data, error } = await client.mutate({ mutation: PLACE_ORDER, variables, errorPolicy: "all" });
-  // A late answer must not replace a confirmation, or the form that the visitor has moved on to.
-  if (order.confirmed || order !== current) return;
+  show(order, status);
+  if (isTooOld(order)) return drop("Your last order is too old to check. It may have been placed.");
+  save(order);
+  const variables = { input: { userId: USER_ID, items: order.items } };
+  const { data, error } = await client.mutate<Placed>({
+    mutation: PLACE_ORDER,
+    variables,
+    errorPolicy: "all",
+  });
+  if (order !== current || order.confirmation) return;
 
   if (data?.createOrder) {
-    order.confirmed = true;
-    unconfirmed.remove(order);
-    show(order, `Thank you. Order ${data.createOrder.id} comes to ${dollars(data.createOrder.totalCents)}.`);
+    order.confirmation = `Thank you. Order ${data.createOrder.id} comes to ${dollars(data.createOrder.totalCents)}.`;
+    save(order);
+    show(order);
   } else if (CombinedGraphQLErrors.is(error) && REFUSALS.includes(error.errors[0]?.extensions?.code)) {
-    dropOrder(order, `Nothing was ordered: ${error.message}`);
+    drop(`Nothing was ordered: ${error.message}`);
   } else {
-    show(order, "Not confirmed yet. It is safe to press “Place order” again.");
+    show(order, "The server cannot be reached. It is safe to press “Place order” again.");
   }
-}
-
-/** Takes over an order that another tab, or this one before a reload, left unconfirmed. */
-function resumeUnconfirmed(): boolean {
-  const order = unconfirmed.load();
-  if (!order || order.idempotencyKey === current.idempotencyKey) return false;
-  void send(order, "Checking your unconfirmed order…");
-  return true;
-}
-
-function placeOrder(): void {
-  if (resumeUnconfirmed()) return;
-  if (!current.sentAt) {
-    current.items = itemsInCart();
-    if (current.items.length === 0) {
-      show(current, "Your cart is empty.");
-      return;
-    }
-    current.sentAt = Date.now();
-    // Saved before it is sent: the page may be gone by the time the answer comes.
-    unconfirmed.save(current);
-  }
-  void send(current, "Placing your order…");
 }
 
 byId("checkout").addEventListener("submit", (event) => {
   event.preventDefault();
-  placeOrder();
+  const order = current ?? { items: itemsInCart(), sentAt: Date.now() };
+  // A confirmed order is sent again only to show its replay, and not once its key may have ended.
+  if (order.confirmation && (isTooOld(order) || order.confirmation !== load()?.confirmation)) return;
+  if (order.items.length > 0) void send(order, "Placing your order…");
+  else show(undefined, "Your cart is empty.");
 });
 byId("new-order").addEventListener("click", () => {
-  openForm();
+  orders.reset();
+  drop();
   // This button is now hidden, and would take the keyboard's focus with it.
   byId("cart").focus({ preventScroll: true });
 });
-byId("cart").addEventListener("input", showTotal);
-addEventListener("storage", resumeUnconfirmed);
+byId("cart").addEventListener("input", () => show());
 
-openForm();
-resumeUnconfirmed();
+const last = load();
+if (last && !last.confirmation) void send(last, "Checking your unconfirmed order…");
+else show(last);

@@ -1,5 +1,6 @@
 // The checkout page as `npm run example` serves it, in a real browser and across origins.
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type BrowserContextOptions, chromium, type Route } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { ROOT } from "../cli/run.js";
@@ -65,6 +66,7 @@ export async function startCheckout() {
     return {
       ...(await openTab()),
       openTab,
+      context,
       clock: context.clock,
       /** The totals of the orders that the database has gained during this visit. */
       ordered: async () => (await totals()).slice(before),
@@ -75,6 +77,12 @@ export async function startCheckout() {
           route.request().postData()?.includes("PlaceOrder") ? handle(route, ++count) : route.continue(),
         );
       },
+      /** Delays the answer to every request, the page's own files included. */
+      slowDown: (latencyMs: number) =>
+        context.route("**", async (route) => {
+          const [response] = await Promise.all([route.fetch(), sleep(latencyMs)]);
+          await route.fulfill({ response });
+        }),
       repairNetwork: () => context.unrouteAll(),
       /** Skips the page's waits between retries until the condition holds. */
       hurry: (condition: () => Promise<boolean>) =>

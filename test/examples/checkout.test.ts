@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import type { Route } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { missing } from "../support/programs.js";
@@ -20,12 +21,11 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
   /** A visitor whose order of 7 cups is in the database, and who has heard nothing. */
   async function visitUnconfirmed() {
     const visitor = await checkout.visit();
-    const earlierTab = await visitor.openTab();
     await visitor.intercept(withholdResponse);
     await visitor.cups.fill("7");
     await visitor.place.click();
     await until(async () => (await visitor.ordered()).length === 1);
-    return { ...visitor, earlierTab };
+    return visitor;
   }
 
   test("a double click makes one order, on another origin", async () => {
@@ -69,7 +69,7 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     const { place, newOrder, status, outcomes, ordered, ...network } = await checkout.visit();
     await network.intercept(loseResponse);
     await place.click();
-    await network.hurry(async () => (await status()).includes("Not confirmed"));
+    await network.hurry(async () => (await status()).includes("cannot be reached"));
     expect(await newOrder.isVisible()).toBe(false);
 
     await network.repairNetwork();
@@ -78,10 +78,9 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     expect(await ordered()).toEqual([4300]);
   });
 
-  test("after a reload, the page settles the unconfirmed order, and only then forgets it", async () => {
-    const { page, earlierTab, place, cups, says, status, outcomes, ordered, ...network } =
+  test("after a reload, the page settles the unconfirmed order, and shows it until a new one is started", async () => {
+    const { page, place, newOrder, cups, says, status, outcomes, ordered, ...network } =
       await visitUnconfirmed();
-    await earlierTab.page.close();
     await page.reload();
     await says("Checking your unconfirmed order");
     expect([await cups.inputValue(), await cups.isEditable()]).toEqual(["7", false]);
@@ -95,26 +94,149 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     expect(await ordered()).toEqual([9050]);
 
     await page.reload();
+    await says(/Thank you.*\$90.50/);
+    await newOrder.click();
+    await page.reload();
     expect([await status(), await cups.isEditable()]).toEqual(["", true]);
   });
 
-  test("other tabs, opened before or after, take over the unconfirmed order", async () => {
-    const { earlierTab, openTab, repairNetwork, ordered } = await visitUnconfirmed();
-    const tabs = [earlierTab, await openTab()];
-    await repairNetwork();
-    for (const { place, says } of tabs) {
-      await place.click();
-      await says(/Thank you.*\$90.50/);
+  test.each(["a reload", "a second tab"])(
+    "with 560 ms of latency on every request, %s while the order waits shows its confirmation",
+    async (way) => {
+      const { slowDown, openTab, ordered, ...first } = await checkout.visit();
+      await slowDown(560);
+      await first.place.click();
+      await first.page.locator("#timeline li").waitFor();
+      const next = way === "a reload" ? await first.page.reload().then(() => first) : await openTab();
+      await next.says(THANKS);
+      const tries = await next.page.locator("#timeline li").count();
+      await next.place.click();
+      expect((await next.outcomes(tries + 1)).at(-1)).toBe("replayed");
+      expect(await ordered()).toEqual([4300]);
+    },
+  );
+
+  test("a tab that slept for an hour while another ordered gets that order for the same cart", async () => {
+    const { openTab, place, says, clock, ordered } = await checkout.visit();
+    const sleeper = await openTab();
+    await place.click();
+    await says(THANKS);
+    await clock.fastForward(3_600_000);
+    await sleeper.place.click();
+    expect([await sleeper.outcomes(1), await ordered()]).toEqual([["replayed"], [4300]]);
+  });
+
+  test("two tabs that order at the same instant agree on one key", async () => {
+    const { openTab, ordered, ...first } = await checkout.visit();
+    const tabs = [first, await openTab()];
+    for (const { place } of tabs)
+      await place.evaluate((button) => {
+        button.channel = Object.assign(new BroadcastChannel("go"), { onmessage: () => button.click() });
+      });
+    await first.page.evaluate(() => new BroadcastChannel("go").postMessage(""));
+    const outcomes = await Promise.all(tabs.map(({ outcomes }) => outcomes(1)));
+    expect([outcomes.flat().sort(), await ordered()]).toEqual([["created", "replayed"], [4300]]);
+  });
+
+  test("one click says “Created” in its own tab, and another tab keeps its cart", async () => {
+    const { openTab, place, says, outcomes, ordered } = await checkout.visit();
+    const other = await openTab();
+    await other.cups.fill("7");
+    await place.click();
+    await says(THANKS);
+    expect(await outcomes(1)).toEqual(["created"]);
+    expect([await other.cups.inputValue(), await other.status()]).toEqual(["7", ""]);
+    await other.place.click();
+    await other.says(/Thank you.*\$90.50/);
+
+    // The other tab's order has ended the first one's key.
+    await place.click();
+    expect([await outcomes(1), await other.outcomes(1)]).toEqual([["created"], ["created"]]);
+    expect(await ordered()).toEqual([4300, 9050]);
+  });
+
+  test("when localStorage is full, a double click makes one order, and the total shown is ordered", async () => {
+    const { page, place, newOrder, cups, total, says, outcomes, ordered } = await checkout.visit();
+    await page.evaluate(() => {
+      for (let size = 2 ** 23; size >= 1; size /= 2) {
+        try {
+          localStorage.filler = (localStorage.filler ?? "") + "x".repeat(size);
+        } catch {}
+      }
+    });
+    await place.evaluate((button) => [button.click(), button.click()]);
+    expect((await outcomes(2)).sort()).toEqual(["created", "replayed"]);
+    await newOrder.click();
+    await cups.fill("7");
+    await place.click();
+    await says(/Thank you.*\$90.50/);
+    expect([await total(), await ordered()]).toEqual(["$90.50", [4300, 9050]]);
+    expect(await page.evaluate(() => Object.keys(localStorage))).toEqual(["filler"]);
+  });
+
+  test.each([320, 412])(
+    "on a phone %i wide, the fields fit a finger, and a double tap on “Start a new order” does nothing else",
+    async (width) => {
+      const phone = { viewport: { width, height: 732 }, isMobile: true, hasTouch: true };
+      const { page, place, newOrder, cups, says, status, outcomes } = await checkout.visit(phone);
+      const field = await cups.boundingBox();
+      expect(Math.min(field.width, field.height)).toBeGreaterThanOrEqual(44);
+      await place.tap();
+      await says(THANKS);
+      const box = await newOrder.boundingBox();
+      expect(box.x + box.width).toBeLessThan(width);
+      for (const _ of [1, 2]) await page.touchscreen.tap(box.x + box.width / 2, box.y + box.height - 2);
+      expect(await page.getByLabel("Drop the next response").isChecked()).toBe(false);
+      expect([await status(), await cups.isEditable(), await outcomes(1)]).toEqual(["", true, ["created"]]);
+    },
+  );
+
+  test("when the server hangs, the status says that it is retrying, and at last that it cannot be reached", async () => {
+    const { place, says, status, outcomes, intercept, clock, hurry } = await checkout.visit();
+    await intercept(() => {});
+    await place.click();
+    await says("Placing your order");
+    await hurry(async () => (await status()).includes("Retrying"));
+    await until(() =>
+      clock.fastForward(8000).then(async () => (await status()).includes("cannot be reached")),
+    );
+    expect(await outcomes(6)).toEqual(Array(6).fill("lost"));
+  });
+
+  test("on a plain-HTTP page, which has no locks and no crypto.subtle, a reload keeps the key", async () => {
+    const { context, page, ordered } = await checkout.visit();
+    // The browser gets this origin's files from the test, and its orders go to the test's server.
+    await context.route("http://shop.test/**", async (route) => {
+      const { pathname } = new URL(route.request().url());
+      if (pathname === "/graphql")
+        return route.fulfill({ response: await route.fetch({ url: checkout.apiUrl }) });
+      if (pathname === "/") return route.fulfill({ contentType: "text/html", body: "" });
+      return route.fulfill({ contentType: "text/javascript", body: readFileSync("dist/dedupe/client.js") });
+    });
+    const query = `mutation Order { createOrder(input: { userId: 1, items: { sku: "tea", quantity: 1, unitPriceCents: 5 } }) { id } }`;
+    const answers = [];
+    for (const _ of [1, 2]) {
+      await page.goto("http://shop.test/");
+      answers.push(
+        await page.evaluate(`import("/client.js").then(async ({ idempotentFetch }) => {
+          const { headers } = await idempotentFetch({ operations: ["Order"], user: () => 1 })("/graphql", {
+            method: "POST", headers: { "content-type": "application/json" }, body: ${JSON.stringify(JSON.stringify({ query }))} });
+          return [isSecureContext, headers.has("Idempotent-Replayed")];
+        })`),
+      );
     }
-    expect(await ordered()).toEqual([9050]);
+    expect(answers).toEqual([
+      [false, false],
+      [false, true],
+    ]);
+    expect(await ordered()).toEqual([5]);
   });
 
   test("an unconfirmed order is not sent again once the server may have forgotten its key", async () => {
-    const { page, earlierTab, clock, says, cups } = await visitUnconfirmed();
-    await earlierTab.page.close();
+    const { page, clock, says, cups } = await visitUnconfirmed();
     await clock.setSystemTime(Date.now() + 24 * 3_600_000);
     await page.reload();
-    await says("too old to send again");
+    await says(/^Your last order is too old to check. It may have been placed.$/);
     expect([await page.locator("#timeline li").count(), await cups.isEditable()]).toEqual([0, true]);
   });
 
@@ -179,8 +301,8 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
   });
 
   test("a nonsense quantity gives no total and no order, and 0 leaves a product out", async () => {
-    const { page, place, cups, beans, total, says, ordered } = await checkout.visit();
-    for (const quantity of ["-3", "1e308", "1.5", "100"]) {
+    const { page, place, cups, beans, total, says, status, ordered } = await checkout.visit();
+    for (const quantity of ["-3", "1e308", "1.5", "1.00000001", "100"]) {
       await cups.fill(quantity);
       expect(await total()).toBe("Enter 0 to 99 of each");
       await place.click();
@@ -192,6 +314,7 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     expect(await page.locator("#timeline li").count()).toBe(0);
 
     await beans.fill("1");
+    expect(await status()).toBe("");
     await place.click();
     await says("Thank you");
     expect([await total(), await ordered()]).toEqual(["$24.00", [2400]]);

@@ -49,6 +49,7 @@ const REQUIRES = `
 
 const TYPED = `
   import { claimOf, createDedupe, memoryStore } from "${CORE}";
+  import { idempotentFetch } from "${CORE}/client";
   import { redisStore } from "${CORE}/redis";
   import { ledgerSql } from "${CORE}/sql";
   import type { GraphQLResolveInfo } from "graphql";
@@ -61,6 +62,9 @@ const TYPED = `
   claimOf(info).duplicate("email");
   // @ts-expect-error
   redisStore("redis://");
+  idempotentFetch({ operations: ["Order"], user: () => "ada", storage: sessionStorage }) satisfies typeof fetch;
+  // @ts-expect-error
+  idempotentFetch({ operations: ["Order"] });
   // @ts-expect-error
   ledgerSql("oracle");`;
 

@@ -90,7 +90,8 @@ export async function listen(
   const origin =
     settings.CORS_ORIGINS ?? (settings.NODE_ENV === "production" ? undefined : DEVELOPMENT_ORIGINS);
   // A preflight is allowed the headers that it asks for, Idempotency-Key among them.
-  if (origin) await http.register(cors, { origin, exposedHeaders: [REPLAYED_HEADER], maxAge: 600 });
+  if (origin)
+    await http.register(cors, { origin, exposedHeaders: [REPLAYED_HEADER, "Retry-After"], maxAge: 600 });
   answerErrors(http, log);
   metrics.startAtZero(app.guardedFields);
   addRoutes(http, app, metrics.registry);
