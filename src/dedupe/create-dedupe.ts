@@ -7,7 +7,7 @@ import { Fields } from "./registry/fields.js";
 import { Registry } from "./registry/registry.js";
 import { typeDefs } from "./schema/directive.js";
 import { assertSupportedGraphql } from "./schema/input-values.js";
-import { Protector } from "./schema/protector.js";
+import { PROTECTOR, Protector } from "./schema/protector.js";
 import { settingsFrom } from "./settings.js";
 import { sleep } from "./sleep.js";
 import type { Dedupe, DedupeOptions } from "./types.js";
@@ -27,6 +27,7 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
   let closing: Promise<void> | undefined;
 
   return {
+    ...{ [PROTECTOR]: protector },
     typeDefs,
     apply: (schema, applyOptions) => protector.apply(schema, applyOptions),
     check: (schema) => protector.check(schema),

@@ -31,6 +31,9 @@ interface FieldRule {
   readonly rule: string;
 }
 
+/** These depend on a server's options, or the report says as much in its own words. */
+const NOT_FOR_SDL: readonly string[] = ["PERMANENT_IN_MEMORY", "IDEMPOTENCY_KEY_IGNORED", "NO_RULES"];
+
 function valuesOf(use: DirectiveNode, definition: GraphQLDirective): Values {
   const defaults = getDirectiveValues(definition, { directives: [{ ...use, arguments: [] }] });
   const values = definition.args.map(({ name, type }) => {
@@ -101,8 +104,9 @@ export async function check(paths: readonly string[]): Promise<Report> {
     store: memoryStore(),
     // SDL cannot tell which options its server passes, or which store.
     caller: () => "check",
+    idempotencyKey: () => undefined,
     onEvent(event) {
-      if (event.type !== "warning" || event.code === "PERMANENT_IN_MEMORY") return;
+      if (event.type !== "warning" || NOT_FOR_SDL.includes(event.code)) return;
       notices.push(noticeOf(event));
     },
   });

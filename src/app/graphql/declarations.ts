@@ -19,7 +19,7 @@ export function declarationsIn(schema: GraphQLSchema): Declarations {
     for (const field of Object.values(type.getFields())) {
       const directive = field.astNode?.directives?.find(({ name }) => name.value === "dedupe");
       if (!directive) continue;
-      const { keys, match, onOutage, idempotencyKey } = Object.fromEntries(
+      const { keys, match, onOutage, idempotency, idempotencyKey } = Object.fromEntries(
         directive.arguments?.map(({ name, value }) => [name.value, valueFromASTUntyped(value)]) ?? [],
       );
       declarations.set(`${type.name}.${field.name}`, {
@@ -30,7 +30,7 @@ export function declarationsIn(schema: GraphQLSchema): Declarations {
         ),
         loose: match === "LOOSE",
         proceeds: onOutage === "PROCEED",
-        takesIdempotencyKey: idempotencyKey != null,
+        takesIdempotencyKey: idempotencyKey != null || idempotency != null,
       });
     }
   }

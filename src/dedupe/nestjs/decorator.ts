@@ -1,10 +1,10 @@
-import { Dependencies, UseInterceptors } from "@nestjs/common";
-import { ApplicationConfig, ModuleRef } from "@nestjs/core";
+import { UseInterceptors } from "@nestjs/common";
 import { Extensions } from "@nestjs/graphql";
 import type { Declaration } from "../schema/directive.js";
-import { interceptorsOf, SetupCheck } from "./setup-check.js";
+import { interceptorsOf } from "./application.js";
+import { injectableSetupCheck, SetupCheck } from "./setup-check.js";
 
-/** `@dedupe` for a code-first `@Mutation`. It takes the directive's arguments, and needs `DedupeInterceptor`. */
+/** `@dedupe` for a code-first `@Mutation`. It takes the directive's arguments, and needs `DedupeModule` or `DedupeInterceptor`. */
 export function Dedupe(args: Partial<Declaration> = {}): MethodDecorator {
   return (target, method, descriptor) => {
     // Nest would merge the two extensions, and keep only one of them.
@@ -15,7 +15,6 @@ export function Dedupe(args: Partial<Declaration> = {}): MethodDecorator {
     }
     // Not under `directives`: Nest would print it into a subgraph's SDL, which has no definition of it.
     Extensions({ graphqlDedupeDecorator: args })(target, method, descriptor);
-    Dependencies(ApplicationConfig, ModuleRef)(SetupCheck);
-    UseInterceptors(SetupCheck)(target, method, descriptor);
+    UseInterceptors(injectableSetupCheck())(target, method, descriptor);
   };
 }

@@ -1,8 +1,10 @@
 import { type GraphQLResolveInfo, getArgumentValues } from "graphql";
 import { defer, lastValueFrom, type Observable } from "rxjs";
 import { hasMethods } from "../options.js";
+import { isRejection } from "../rejections.js";
 import { usesOn } from "../schema/directive.js";
 import type { Field } from "../schema/paths.js";
+import { protectorOf } from "../schema/protector.js";
 import type { Dedupe } from "../types.js";
 
 /** Nest's `ExecutionContext`, as far as it is used here. */
@@ -25,6 +27,9 @@ export interface Interceptor {
 /** A registered symbol, so that the decorator also recognises the interceptor of another copy of this library. */
 const DEDUPE = Symbol.for("graphql-dedupe.interceptor");
 
+/** The rejections that an interceptor has thrown, as opposed to those of `dedupe.run` in a REST route or a job. */
+export const fieldRejections: WeakSet<object> = new WeakSet();
+
 /** The `dedupe` behind an interceptor, if `DedupeInterceptor` made it. */
 export function dedupeOf(interceptor: object): Dedupe | undefined {
   return (interceptor as { [DEDUPE]?: () => Dedupe })[DEDUPE]?.();
@@ -43,18 +48,27 @@ function argumentsAsSent(info: GraphQLResolveInfo): Record<string, unknown> {
   return node ? getArgumentValues(fieldOf(info), node, info.variableValues) : {};
 }
 
-/** Guards the fields that have `@Dedupe` or `@dedupe`. Nest runs it after its guards, and before its pipes. */
+/** Guards the fields that have `@Dedupe`, `@dedupe` or a rule. Nest runs it after its guards, and before its pipes. */
 export function DedupeInterceptor(dedupe: Dedupe): Interceptor {
   if (!hasMethods(dedupe, "middleware"))
     throw new TypeError("DedupeInterceptor takes the object that createDedupe returns.");
+  const protector = protectorOf(dedupe);
+  protector?.noteNest("interceptor");
 
   function intercept(execution: ExecutionContext, next: CallHandler): Observable<unknown> {
     const [source, , context, info] = execution.getArgs() as [unknown, unknown, unknown, GraphQLResolveInfo?];
     // A global interceptor also gets REST calls, and Federation's reference resolvers, which have no fourth argument.
-    if (execution.getType() !== "graphql" || !info?.parentType || usesOn(fieldOf(info)).length === 0)
-      return next.handle();
+    if (execution.getType() !== "graphql" || !info?.parentType) return next.handle();
+    if (!protector?.guards(info) && usesOn(fieldOf(info)).length === 0) return next.handle();
     const resolve = (): Promise<unknown> => lastValueFrom(next.handle());
-    return defer(async () => dedupe.middleware(resolve, source, argumentsAsSent(info), context, info));
+    return defer(async () => {
+      try {
+        return await dedupe.middleware(resolve, source, argumentsAsSent(info), context, info);
+      } catch (error) {
+        if (isRejection(error)) fieldRejections.add(error);
+        throw error;
+      }
+    });
   }
   return Object.assign({ intercept }, { [DEDUPE]: () => dedupe });
 }

@@ -2,16 +2,26 @@
 // This file is not published, so no exported type may refer to it.
 
 declare module "@nestjs/common" {
+  export function Catch(...types: object[]): ClassDecorator;
   export function Dependencies(...tokens: unknown[]): ClassDecorator;
   export function UseInterceptors(...interceptors: object[]): MethodDecorator;
 }
 
 declare module "@nestjs/core" {
+  export const APP_FILTER: string;
+  export const APP_INTERCEPTOR: string;
   export class ApplicationConfig {
     getGlobalInterceptors(): object[];
   }
-  export class ModuleRef {
-    get<T>(type: new () => T, options: { strict: false; each: true }): T[];
+  export interface InstanceWrapper {
+    readonly instance: unknown;
+  }
+  export class ModulesContainer extends Map<
+    string,
+    Record<"providers" | "controllers", ReadonlyMap<unknown, InstanceWrapper>>
+  > {}
+  export class MetadataScanner {
+    getAllMethodNames(prototype: object | null): string[];
   }
   export class Reflector {
     get<T>(key: string, target: object): T | undefined;

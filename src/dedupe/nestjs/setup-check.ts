@@ -1,33 +1,77 @@
-import { type ApplicationConfig, type ModuleRef, Reflector } from "@nestjs/core";
-import { GraphQLSchemaHost } from "@nestjs/graphql";
-import type { GraphQLResolveInfo, GraphQLSchema } from "graphql";
+import { Dependencies } from "@nestjs/common";
+import { ApplicationConfig, ModulesContainer } from "@nestjs/core";
+import { type GraphQLResolveInfo, isObjectType } from "graphql";
 import type { Observable } from "rxjs";
+import { type BypassCheck, NEST_BYPASSES } from "../schema/bypasses.js";
 import { usesOn } from "../schema/directive.js";
 import { enteredGuard, wasGuarded } from "../schema/marks.js";
+import { protectorOf } from "../schema/protector.js";
+import { typeNameOf } from "../schema/rules.js";
+import { type Endpoint, endpointsOf, interceptorsOf, type Method, methodsOf } from "./application.js";
 import { type CallHandler, dedupeOf, type ExecutionContext, fieldOf } from "./interceptor.js";
 
-/** What `@UseInterceptors` has put on a method. */
-export function interceptorsOf(method: object): object[] {
-  return new Reflector().get<object[]>("__interceptors__", method) ?? [];
+/** Nest makes a `SetupCheck` for each module that uses it, and one of them is enough. */
+const checkedApps = new WeakSet<ApplicationConfig>();
+
+/** Why `@Dedupe` on this method would guard nothing, if so. */
+function whyUseless({ resolves }: Method, endpoints: readonly Endpoint[]): string | undefined {
+  if (!resolves)
+    return "is not a GraphQL resolver. Put @Dedupe on a @Mutation. In a REST route, a job or a service, call dedupe.run.";
+  const { type, field, isRoot } = resolves;
+  const isGuarded = ({ schema, interceptsFields }: Endpoint): boolean => {
+    const parent = schema?.getType(type);
+    const definition = isObjectType(parent) && parent.getFields()[field];
+    return interceptsFields || !definition || wasGuarded(definition);
+  };
+  return isRoot || endpoints.every(isGuarded) ? undefined : NEST_BYPASSES.fieldResolver;
+}
+
+function bypassIn(methods: readonly Method[], endpoints: readonly Endpoint[]): BypassCheck {
+  const handlers = new Map(
+    methods.flatMap(({ resolves }) => (resolves ? [[`${resolves.type}.${resolves.field}`, resolves]] : [])),
+  );
+  return (schema, rule) => {
+    const endpoint = endpoints.find((other) => other.schema === schema);
+    const handler = handlers.get(rule.field);
+    const isReplaced = endpoint?.resolvers.some((map) => map?.[typeNameOf(rule)]?.[rule.definition.name]);
+    if (!handler || isReplaced) return NEST_BYPASSES.noHandler;
+    return handler.isRoot || endpoint?.interceptsFields ? undefined : NEST_BYPASSES.fieldResolver;
+  };
 }
 
 /**
- * The interceptor that `@Dedupe` puts on its method. Nest constructs it, so unlike `DedupeInterceptor`
- * it can reach the schema at start. It also stops a call that nothing guards.
+ * The interceptor that `@Dedupe` puts on its method, and a provider of `DedupeModule`. Nest constructs it, so
+ * unlike `DedupeInterceptor` it can check the application at start. It also stops a call that nothing guards.
  */
 export class SetupCheck {
   readonly #config: ApplicationConfig;
-  readonly #modules: ModuleRef;
+  readonly #modules: ModulesContainer;
 
-  constructor(config: ApplicationConfig, modules: ModuleRef) {
+  constructor(config: ApplicationConfig, modules: ModulesContainer) {
     this.#config = config;
     this.#modules = modules;
   }
 
   onApplicationBootstrap(): void {
-    for (const interceptor of this.#config.getGlobalInterceptors()) {
-      for (const schema of this.#schemas()) dedupeOf(interceptor)?.check(schema);
+    if (checkedApps.has(this.#config)) return;
+    const methods = methodsOf(this.#modules);
+    const endpoints = endpointsOf(this.#modules);
+    const mistakes = methods.flatMap((method) => {
+      const cause = method.interceptors.includes(SetupCheck) && whyUseless(method, endpoints);
+      return cause ? `${method.name} has @Dedupe, but ${cause}` : [];
+    });
+    if (mistakes.length > 0) throw new Error([...new Set(mistakes)].join("\n"));
+
+    // A testing module or a worker may serve no GraphQL at all.
+    if (endpoints.length > 0) {
+      const schemas = endpoints.flatMap(({ schema }) => schema ?? []);
+      for (const dedupe of this.#config.getGlobalInterceptors().flatMap((one) => dedupeOf(one) ?? [])) {
+        const protector = protectorOf(dedupe);
+        if (protector) protector.check(schemas, bypassIn(methods, endpoints));
+        else for (const schema of schemas) dedupe.check(schema);
+      }
     }
+    checkedApps.add(this.#config);
   }
 
   intercept(execution: ExecutionContext, next: CallHandler): Observable<unknown> {
@@ -43,16 +87,13 @@ export class SetupCheck {
     // A DedupeInterceptor on the method itself may come after this one.
     if (interceptorsOf(execution.getHandler()).some(dedupeOf)) return next.handle();
     throw new Error(
-      `${name} has @Dedupe, but nothing guards it. Add the provider { provide: APP_INTERCEPTOR, useValue: DedupeInterceptor(dedupe) }.`,
+      `${name} has @Dedupe, but nothing guards it. Import DedupeModule, or add the provider { provide: APP_INTERCEPTOR, useValue: DedupeInterceptor(dedupe) }.`,
     );
   }
+}
 
-  #schemas(): GraphQLSchema[] {
-    try {
-      return this.#modules.get(GraphQLSchemaHost, { strict: false, each: true }).map(({ schema }) => schema);
-    } catch {
-      // Nest throws if there is no schema, as in a testing module. A field's first call still runs the checks.
-      return [];
-    }
-  }
+/** `SetupCheck`, with its dependencies declared. */
+export function injectableSetupCheck(): typeof SetupCheck {
+  Dependencies(ApplicationConfig, ModulesContainer)(SetupCheck);
+  return SetupCheck;
 }

@@ -61,7 +61,7 @@ function guardedResolver(rule: Rule, wrap: Wrap): Resolver {
 
 function changeFor(rule: Rule, wrap: Wrap): FieldChange {
   const field = rule.definition;
-  const [written = {}] = usesOn(field);
+  const [written] = usesOn(field);
   return {
     description: wasGuarded(field)
       ? field.description

@@ -38,6 +38,8 @@ directive @dedupe(
   message: String
   "Paths that are no part of the request, such as a captcha or an upload. A retry may differ in them."
   ignore: [String!]
+  "Takes the client's idempotency key from the request, such as from a header. It needs no argument."
+  idempotency: DedupeIdempotency
 ) on FIELD_DEFINITION
 
 "What a repeat of the same request gets."
@@ -71,9 +73,17 @@ enum DedupeOutage {
   "The resolver runs. Safe only with a unique index or the ledger behind it."
   PROCEED
 }
+
+"Whether a call must send an idempotency key."
+enum DedupeIdempotency {
+  "A call may send one."
+  OPTIONAL
+  "A call without one gets an IDEMPOTENCY_KEY_REQUIRED error."
+  REQUIRED
+}
 `;
 
-type Arguments = Readonly<Record<string, unknown>>;
+export type Arguments = Readonly<Record<string, unknown>>;
 
 /** The directive's arguments on one field, with defaults filled in. */
 export interface Declaration {
@@ -89,6 +99,7 @@ export interface Declaration {
   readonly onOutage: "REJECT" | "PROCEED";
   readonly message?: string;
   readonly ignore?: readonly string[];
+  readonly idempotency?: "OPTIONAL" | "REQUIRED";
 }
 
 let definition: GraphQLDirective | undefined;

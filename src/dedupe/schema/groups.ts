@@ -4,7 +4,7 @@ import { type Complain, type Path, placeOf } from "./paths.js";
 import type { Rule } from "./rules.js";
 
 /** Gives the function that records a field's mistakes. */
-type About = (field: string) => Complain;
+export type About = (field: string) => Complain;
 
 /** The sets of rules whose keys can meet: each group, and each field that is in none. */
 function groupsOf(rules: readonly Rule[]): Rule[][] {
@@ -24,10 +24,10 @@ const pathsOf = ({ entries = [] }: Rule): Path[] => entries.flatMap(({ paths }) 
  * nor does a name for two paths. An idempotency key holds no argument at all, yet is taken in one
  * step with the listed keys.
  */
-function isInEveryKey(name: string, { entries = [], idempotencyKey }: Rule): boolean {
+function isInEveryKey(name: string, { entries = [], idempotency }: Rule): boolean {
   const named = entries.map(({ paths }) => paths.find((path) => path.name === name && !path.inElement));
   const places = new Set(named.map((path) => path && placeOf(path)));
-  return !idempotencyKey && !places.has(undefined) && places.size <= 1;
+  return !idempotency && !places.has(undefined) && places.size <= 1;
 }
 
 /** The names that a Cluster tag can be made from: those in every key of every member. */

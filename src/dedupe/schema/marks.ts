@@ -7,8 +7,8 @@ export type Resolver = GraphQLFieldResolver<unknown, unknown, Record<string, unk
 
 /** What `apply` records in the extensions of a field that it has guarded. */
 export interface FieldMark {
-  /** The directive's arguments, which `hideDefinition` removes from everywhere else. */
-  readonly written: Readonly<Record<string, unknown>>;
+  /** The directive's arguments, which `hideDefinition` removes from everywhere else. None if it has no directive. */
+  readonly written: Readonly<Record<string, unknown>> | undefined;
   /** False if the guard wraps only the default resolver. */
   readonly hadResolver: boolean;
 }

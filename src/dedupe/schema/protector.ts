@@ -1,13 +1,23 @@
 import { assertSchema, type GraphQLResolveInfo, type GraphQLSchema } from "graphql";
+import type { Warning } from "../events.js";
 import { checkOptions } from "../options.js";
 import type { Settings } from "../settings.js";
-import type { ApplyOptions } from "../types.js";
+import type { ApplyOptions, Dedupe } from "../types.js";
 import { guardFields } from "./apply.js";
+import { type BypassCheck, executorBypass, guessedNestBypass } from "./bypasses.js";
 import { withoutDefinition } from "./hide-definition.js";
 import { enteredGuard, insideGuard, type Resolver, wasGuarded } from "./marks.js";
-import { readRules } from "./read-rules.js";
-import type { Rule } from "./rules.js";
-import { type Setup, warningsOf } from "./warnings.js";
+import { hasDirective, type Reading, RuleReader, type Via } from "./read-rules.js";
+import { type Rule, typeNameOf } from "./rules.js";
+import { NO_RULES, warningsOf } from "./warnings.js";
+
+/** Where a `dedupe` keeps its protector, for the /nestjs entry of any copy of this library. */
+export const PROTECTOR: unique symbol = Symbol.for("graphql-dedupe.protector");
+
+/** Undefined for the `dedupe` of an older release. */
+export function protectorOf(dedupe: Dedupe): Protector | undefined {
+  return (dedupe as { [PROTECTOR]?: Protector })[PROTECTOR];
+}
 
 /** What the protector needs from the rest of the library. */
 interface Parts {
@@ -22,10 +32,13 @@ interface Parts {
 /** Rules by type name, then by field name, so that a look-up builds no string. */
 type RuleIndex = Map<string, Map<string, Rule>>;
 
-function addTo(index: RuleIndex, rules: readonly Rule[]): RuleIndex {
-  for (const rule of rules) {
-    const [typeName = ""] = rule.field.split(".");
-    index.set(typeName, (index.get(typeName) ?? new Map<string, Rule>()).set(rule.definition.name, rule));
+const allRules = ({ rules, borrowed }: Reading): Rule[] => [...rules, ...borrowed];
+
+function indexOf(reading: Reading): RuleIndex {
+  const index: RuleIndex = new Map();
+  for (const rule of allRules(reading)) {
+    const type = typeNameOf(rule);
+    index.set(type, (index.get(type) ?? new Map<string, Rule>()).set(rule.definition.name, rule));
   }
   return index;
 }
@@ -39,32 +52,37 @@ function wrappedByApply({ field }: Rule): Error {
 /** Connects schemas to the guard: by wrapping their resolvers, or one call at a time as a middleware. */
 export class Protector {
   readonly #parts: Parts;
+  readonly #reader: RuleReader;
   /** For each schema that `check` or `middleware` has met: its rules, or the error that lists its mistakes. */
   readonly #indexes = new WeakMap<GraphQLSchema, RuleIndex | Error>();
-  /** The rules of every schema given to `check`. */
-  readonly #checked: RuleIndex = new Map();
+  /** The same for the schemas that have no directive. Emptied when `check` finds directives for them to borrow. */
+  #borrowers = new WeakMap<GraphQLSchema, RuleIndex | Error>();
+  readonly #checked = new WeakSet<GraphQLSchema>();
+  /** The fields that were registered with a directive, which a rule for another schema's field must not replace. */
+  readonly #declared = new Set<string>();
   /** A host may serve a copy of the checked schema, whose warnings would be the same. */
   readonly #warned = new Set<string>();
+  readonly #nest = new Set<"interceptor" | "module">();
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    this.#reader = new RuleReader(parts.settings);
   }
 
   apply(schema: GraphQLSchema, options: ApplyOptions = {}): GraphQLSchema {
     checkOptions("apply", options, {
       hideDefinition: ["true or false", (value) => typeof value === "boolean"],
     });
-    const rules = this.#register(schema, "apply");
+    const rules = this.#register([schema], "apply", executorBypass).flatMap(allRules);
     const guarded = guardFields(schema, rules, (rule, resolve) => this.#parts.guard.wrap(rule, resolve));
     return options.hideDefinition ? withoutDefinition(guarded) : guarded;
   }
 
-  check(schemas: GraphQLSchema | readonly GraphQLSchema[]): void {
-    for (const schema of [schemas].flat()) {
-      const rules = this.#register(schema, "check");
-      addTo(this.#checked, rules);
-      this.#indexes.set(schema, addTo(new Map(), rules));
-    }
+  /** `hostBypass` is given by a host that can see how it will call the resolvers. */
+  check(given: GraphQLSchema | readonly GraphQLSchema[], hostBypass?: BypassCheck): void {
+    const schemas = [given].flat();
+    this.#index(schemas, "check", hostBypass);
+    for (const schema of schemas) this.#checked.add(schema);
   }
 
   middleware(resolve: Resolver, ...[source, args, context, info]: Parameters<Resolver>): unknown {
@@ -83,36 +101,70 @@ export class Protector {
     );
   }
 
+  /** Whether a call should go through `middleware`. A mistake that may be in the `rules` option stops every mutation. */
+  guards(info: GraphQLResolveInfo): boolean {
+    const index = this.#indexFor(info.schema);
+    if (index instanceof Map) return index.get(info.parentType.name)?.has(info.fieldName) === true;
+    return this.#parts.settings.rules !== undefined && info.operation.operation === "mutation";
+  }
+
+  /** Records which parts of the /nestjs entry this `dedupe` was given to. */
+  noteNest(part: "interceptor" | "module"): void {
+    this.#nest.add(part);
+  }
+
   #ruleFor(info: GraphQLResolveInfo): Rule | undefined {
     if (!info?.schema) throw new TypeError("dedupe.middleware takes (resolve, source, args, context, info).");
-    let index = this.#indexes.get(info.schema);
-    if (!index) {
-      index = this.#indexOnFirstUse(info.schema);
-      this.#indexes.set(info.schema, index);
-    }
+    const index = this.#indexFor(info.schema);
     if (!(index instanceof Map)) throw index;
     return index.get(info.parentType.name)?.get(info.fieldName);
   }
 
-  #indexOnFirstUse(schema: GraphQLSchema): RuleIndex | Error {
+  #indexFor(schema: GraphQLSchema): RuleIndex | Error {
+    const known = this.#indexes.get(schema) ?? this.#borrowers.get(schema);
+    if (known) return known;
     try {
-      const rules = this.#register(schema, "check");
-      // A host's copy of a checked schema may have lost its directives, and must not go unguarded.
-      return rules.length > 0 ? addTo(new Map(), rules) : this.#checked;
+      this.#index([schema], this.#checked.has(schema) ? "check" : "middleware");
     } catch (error) {
-      return error as Error;
+      this.#indexes.set(schema, error as Error);
+    }
+    return this.#indexFor(schema);
+  }
+
+  #index(schemas: readonly GraphQLSchema[], via: Via, hostBypass?: BypassCheck): void {
+    const guess: BypassCheck = (schema, rule) =>
+      this.#nest.has("module") ? undefined : guessedNestBypass(schema, rule, this.#nest.has("interceptor"));
+    const bypassOf: BypassCheck = (...field) => executorBypass(...field) ?? (hostBypass ?? guess)(...field);
+    // The readings of schemas with directives come first.
+    for (const reading of this.#register(schemas, via, bypassOf)) {
+      const lends = reading.rules.some(({ definition }) => hasDirective(definition));
+      if (lends && via === "check") this.#borrowers = new WeakMap();
+      this.#indexes.delete(reading.schema);
+      (lends ? this.#indexes : this.#borrowers).set(reading.schema, indexOf(reading));
     }
   }
 
   /** Runs the start-up checks, and makes the fields known to `inspect`, `remember` and `forget`. */
-  #register(schema: GraphQLSchema, via: Setup["via"]): Rule[] {
+  #register(schemas: readonly GraphQLSchema[], via: Via, bypassOf: BypassCheck): Reading[] {
     const { settings, registry } = this.#parts;
-    const rules = readRules(assertSchema(schema), settings);
-    registry.add(rules, schema);
-    for (const warning of warningsOf({ schema, rules, settings, via })) {
-      if (!this.#warned.has(warning.message)) settings.emit(warning);
-      this.#warned.add(warning.message);
+    const readings = this.#reader.read(schemas.map(assertSchema), via);
+    for (const reading of readings) {
+      const { schema, rules, skipped } = reading;
+      for (const { field, definition } of rules) if (hasDirective(definition)) this.#declared.add(field);
+      registry.add(
+        rules.filter(({ field, definition }) => hasDirective(definition) || !this.#declared.has(field)),
+        schema,
+      );
+      const setup = { schema, rules: allRules(reading), skipped, settings, via, bypassOf };
+      for (const warning of warningsOf(setup)) this.#warn(warning);
     }
-    return rules;
+    const isRereading = schemas.some((schema) => this.#checked.has(schema));
+    if (readings.flatMap(allRules).length === 0 && !isRereading) this.#warn(NO_RULES);
+    return readings;
+  }
+
+  #warn(warning: Warning): void {
+    if (!this.#warned.has(warning.message)) this.#parts.settings.emit({ ...warning });
+    this.#warned.add(warning.message);
   }
 }

@@ -1,42 +1,152 @@
-import { type GraphQLSchema, isInterfaceType, isObjectType } from "graphql";
+// Finds each field's rule: in its directive, in the `rules` option, or in a checked schema of which it is a copy.
+import {
+  type GraphQLInterfaceType,
+  type GraphQLObjectType,
+  type GraphQLSchema,
+  getNullableType,
+  isInterfaceType,
+  isObjectType,
+} from "graphql";
+import { nearest } from "../nearest.js";
 import type { Settings } from "../settings.js";
-import { declarationOf, usesOn } from "./directive.js";
-import { linkRules } from "./groups.js";
-import { type Rule, ruleOf } from "./rules.js";
+import { executorBypass } from "./bypasses.js";
+import { type Arguments, type Declaration, declarationOf, usesOn } from "./directive.js";
+import { type About, linkRules } from "./groups.js";
+import { wasGuarded } from "./marks.js";
+import type { Field } from "./paths.js";
+import { checkDeclaration, type Rule, ruleOf } from "./rules.js";
 import { placementCheck } from "./type-graph.js";
 
-function whyCallerIsNeeded(rule: Rule): string {
-  if (!rule.perCaller) return "it can replay results";
-  return rule.entries ? "its scope is CALLER" : "without keys its scope is CALLER";
+/** How a schema came to be read. "middleware" is the first call to one that nobody has checked. */
+export type Via = "apply" | "check" | "middleware";
+
+export interface Reading {
+  readonly schema: GraphQLSchema;
+  /** The rules from its own directives, and from the `rules` option. */
+  readonly rules: readonly Rule[];
+  /** If it has no directive at all: the rules of the checked schemas' directives, on its own fields. */
+  readonly borrowed: readonly Rule[];
+  /** The fields that a `Type.*` rule has left out. */
+  readonly skipped: readonly string[];
 }
 
-/** The rules of all fields that carry the directive. Throws all their mistakes in one error. */
-export function readRules(schema: GraphQLSchema, settings: Pick<Settings, "caller">): Rule[] {
-  const mistakes: string[] = [];
-  const about = (field: string) => (cause: string) => void mistakes.push(`- ${field}: ${cause}`);
-  const misplacementOf = placementCheck(schema);
-  const rules: Rule[] = [];
-  for (const type of Object.values(schema.getTypeMap())) {
-    if (!isObjectType(type) && !isInterfaceType(type)) continue;
-    for (const field of Object.values(type.getFields())) {
-      const [written, ...repeats] = usesOn(field);
-      if (!written) continue;
-      const name = `${type.name}.${field.name}`;
+type Parent = GraphQLObjectType | GraphQLInterfaceType;
+
+function parentsIn(schema: GraphQLSchema): Parent[] {
+  return Object.values(schema.getTypeMap()).filter((type) => isObjectType(type) || isInterfaceType(type));
+}
+
+const fieldsOf = (type: Parent): Field[] => Object.values(type.getFields());
+
+export const hasDirective = (field: Field): boolean => usesOn(field).length > 0;
+
+const hasDirectives = (schema: GraphQLSchema): boolean =>
+  parentsIn(schema).some((type) => fieldsOf(type).some(hasDirective));
+
+const signatureOf = ({ args, type }: Field): string =>
+  `${args.map((arg) => `${arg.name}:${arg.type}`).sort()} ${type}`;
+
+/** A guard on a namespace would take calls to different fields below it for duplicates. */
+const mayBeNamespace = ({ args, type }: Field): boolean =>
+  args.length === 0 && isObjectType(getNullableType(type));
+
+export class RuleReader {
+  readonly #settings: Settings;
+  readonly #option: ReadonlyMap<string, Arguments | false>;
+  /** The names in the `rules` option that no schema has had so far. */
+  readonly #unmatched: Set<string>;
+  /** The rules of the directives in every checked schema, by field. */
+  #checked: ReadonlyMap<string, Rule> = new Map();
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+    this.#option = new Map(Object.entries(settings.rules ?? {}));
+    this.#unmatched = new Set(this.#option.keys());
+  }
+
+  /** Throws the mistakes of all the schemas in one error. */
+  read(schemas: readonly GraphQLSchema[], via: Via): Reading[] {
+    const mistakes = new Set<string>();
+    const about: About = (name) => (cause) => void mistakes.add(`- ${name}: ${cause}`);
+    const checked = new Map(this.#checked);
+    const originals = schemas.filter(hasDirectives);
+    const readings = originals.map((schema) => this.#readOne(schema, via, new Map(), about));
+    for (const rule of via === "check" ? readings.flatMap(({ rules }) => rules) : []) {
+      if (hasDirective(rule.definition)) checked.set(rule.field, rule);
+    }
+    for (const schema of schemas) {
+      if (!originals.includes(schema)) readings.push(this.#readOne(schema, via, checked, about));
+    }
+    this.#matchNames(schemas, about);
+    if (mistakes.size > 0) {
+      const heading = `@dedupe: ${mistakes.size} mistake${mistakes.size > 1 ? "s" : ""} in the schema`;
+      throw new Error([heading, ...mistakes].join("\n"));
+    }
+    this.#checked = checked;
+    return readings;
+  }
+
+  #readOne(schema: GraphQLSchema, via: Via, lenders: ReadonlyMap<string, Rule>, about: About): Reading {
+    const misplacementOf = placementCheck(schema);
+    const rules: Rule[] = [];
+    const borrowed: Rule[] = [];
+    const skipped: string[] = [];
+    const declare = (name: string, type: Parent, written: Arguments): Declaration => {
       const complain = about(name);
       const misplaced = misplacementOf(type);
       if (misplaced) complain(misplaced);
-      if (repeats.length > 0) complain("@dedupe is given more than once. List all keys in one directive.");
-      const rule = ruleOf(name, field, declarationOf(written, complain), complain);
-      if (rule.needsCaller && !settings.caller) {
-        complain(
-          `${whyCallerIsNeeded(rule)}, so createDedupe needs the caller option. To treat all callers as one, return a constant.`,
-        );
+      const declared = declarationOf(written, complain);
+      checkDeclaration(declared, this.#settings, complain);
+      return declared;
+    };
+
+    for (const type of parentsIn(schema)) {
+      const forAll = this.#option.get(`${type.name}.*`);
+      const wildcard = forAll && declare(`${type.name}.*`, type, forAll);
+      for (const field of fieldsOf(type)) {
+        const name = `${type.name}.${field.name}`;
+        const complain = about(name);
+        const [directive, ...repeats] = usesOn(field);
+        const named = this.#option.get(name);
+        if (repeats.length > 0) complain("@dedupe is given more than once. List all keys in one directive.");
+        if (directive && named !== undefined)
+          complain("it has @dedupe, and is also named in the rules option. Keep one of them.");
+
+        const written = directive ?? named;
+        const lent = lenders.get(name);
+        // A schema that the user passes in may be another API, whose field only has the same name.
+        if (lent && (via === "middleware" || signatureOf(lent.definition) === signatureOf(field)))
+          borrowed.push({ ...lent, definition: field });
+        else if (written) rules.push(ruleOf(name, field, declare(name, type, written), complain));
+        else if (!wildcard || written === false) continue;
+        else if (mayBeNamespace(field)) skipped.push(name);
+        else rules.push({ ...ruleOf(name, field, wildcard, complain), wildcard: true });
       }
-      rules.push(rule);
+    }
+
+    const all = [...rules, ...borrowed];
+    // After `check` the guard may yet be called some other way, so there this is only a warning.
+    for (const rule of via === "apply" ? all : []) {
+      const bypass = !wasGuarded(rule.definition) && executorBypass(schema, rule);
+      if (bypass) about(rule.field)(`it ${bypass}`);
+    }
+    return { schema, rules: linkRules(all, about).slice(0, rules.length), borrowed, skipped };
+  }
+
+  #matchNames(schemas: readonly GraphQLSchema[], about: About): void {
+    if (this.#unmatched.size === 0 || schemas.length === 0) return;
+    const namesIn = (type: Parent): string[] =>
+      [...Object.keys(type.getFields()), "*"].map((field) => `${type.name}.${field}`);
+    for (const name of schemas.flatMap(parentsIn).flatMap(namesIn)) this.#unmatched.delete(name);
+
+    const mutations = [
+      ...new Set(schemas.flatMap((schema) => schema.getMutationType() ?? []).flatMap(namesIn)),
+    ];
+    for (const name of this.#unmatched) {
+      const meant = mutations.find((other) => other.endsWith(`.${name}`)) ?? name;
+      about(name)(
+        `the rules option names it, but no schema has it. ${nearest(meant, mutations)} If it is in another schema, first give them all to dedupe.check([a, b]).`,
+      );
     }
   }
-  const linked = linkRules(rules, about);
-  if (mistakes.length === 0) return linked;
-  const heading = `@dedupe: ${mistakes.length} mistake${mistakes.length > 1 ? "s" : ""} in the schema`;
-  throw new Error([heading, ...mistakes].join("\n"));
 }

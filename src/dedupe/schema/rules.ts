@@ -1,9 +1,10 @@
 import { getNullableType, isInputObjectType, isScalarType } from "graphql";
+import type { Settings } from "../settings.js";
 import type { Declaration } from "./directive.js";
 import { type Entry, entriesOf } from "./entries.js";
 import { type Complain, type Field, isWithin, type Path, parsePath, stepsOf } from "./paths.js";
 
-/** What one field's directive means, checked and resolved against the field's arguments. */
+/** What one field's directive, or its entry in the `rules` option, means, checked and resolved against the field's arguments. */
 export interface Rule {
   /** "Mutation.createUser". */
   readonly field: string;
@@ -33,6 +34,9 @@ export interface Rule {
   /** The paths whose values are equal in any two calls that collide. Set by `linkRules`. */
   readonly shared: readonly Path[];
 }
+
+/** "Mutation" of "Mutation.createUser". */
+export const typeNameOf = ({ field }: Rule): string => field.slice(0, field.indexOf("."));
 
 function idempotencyPathOf(written: string | undefined, field: Field, complain: Complain): Path | undefined {
   if (written === undefined) return undefined;
@@ -87,7 +91,24 @@ function clientMutationIdOf({ args }: Field): string[] | undefined {
     : undefined;
 }
 
-function checkValues(declared: Declaration, complain: Complain): void {
+const isPerCaller = ({ scope, keys }: Declaration): boolean => (scope ? scope === "CALLER" : !keys);
+
+const takesKey = (declared: Declaration): boolean =>
+  declared.idempotency !== undefined || declared.idempotencyKey !== undefined;
+
+/** Why the field needs to know its caller, if it does. */
+function whyCallerIsNeeded(declared: Declaration): string | undefined {
+  if (isPerCaller(declared))
+    return declared.keys ? "its scope is CALLER" : "without keys its scope is CALLER";
+  return declared.onDuplicate === "REPLAY" || takesKey(declared) ? "it can replay results" : undefined;
+}
+
+/** The checks that do not depend on the field's arguments. */
+export function checkDeclaration(
+  declared: Declaration,
+  settings: Pick<Settings, "caller" | "idempotencyKey">,
+  complain: Complain,
+): void {
   for (const name of ["ttlMs", "waitMs"] as const) {
     if ((declared[name] ?? 0) < 0) complain(`${name} is ${declared[name]}, but a time cannot be negative.`);
   }
@@ -97,15 +118,23 @@ function checkValues(declared: Declaration, complain: Complain): void {
   if (declared.group !== undefined && !declared.keys) {
     complain("group needs keys: the whole requests of different fields are never equal.");
   }
-  if (declared.onDuplicate === "REPLAY" && declared.ttlMs === 0 && declared.idempotencyKey === undefined) {
+  if (declared.onDuplicate === "REPLAY" && declared.ttlMs === 0 && !takesKey(declared)) {
     complain("onDuplicate: REPLAY contradicts ttlMs: 0, which keeps no result to replay.");
+  }
+  if (declared.idempotency && declared.idempotencyKey === undefined && !settings.idempotencyKey) {
+    complain(
+      `idempotency is ${declared.idempotency}, but no key can reach the field. Set the idempotencyKey option of createDedupe, or name an argument in idempotencyKey.`,
+    );
+  }
+  const needsCaller = whyCallerIsNeeded(declared);
+  if (needsCaller && !settings.caller) {
+    complain(
+      `${needsCaller}, so createDedupe needs the caller option. To treat all callers as one, return a constant.`,
+    );
   }
 }
 
 export function ruleOf(name: string, field: Field, declared: Declaration, complain: Complain): Rule {
-  checkValues(declared, complain);
-  const replays = declared.onDuplicate === "REPLAY";
-  const perCaller = declared.scope ? declared.scope === "CALLER" : !declared.keys;
   const entries = entriesOf(declared, field, complain);
   const idempotencyKey = idempotencyPathOf(declared.idempotencyKey, field, complain);
   const listed = entries?.flatMap(({ paths }) => paths) ?? [];
@@ -114,15 +143,15 @@ export function ruleOf(name: string, field: Field, declared: Declaration, compla
     definition: field,
     entries,
     ttlMs: declared.permanent ? Infinity : declared.ttlMs,
-    replays,
+    replays: declared.onDuplicate === "REPLAY",
     waitMs: declared.waitMs,
     idempotencyKey,
-    idempotency: idempotencyKey && "OPTIONAL",
+    idempotency: declared.idempotency ?? (idempotencyKey && "OPTIONAL"),
     wildcard: false,
     ignored: ignoredPathsOf(declared.ignore ?? [], field, { listed, idempotencyKey }, complain),
     clientMutationId: clientMutationIdOf(field),
-    perCaller,
-    needsCaller: perCaller || replays || declared.idempotencyKey !== undefined,
+    perCaller: isPerCaller(declared),
+    needsCaller: whyCallerIsNeeded(declared) !== undefined,
     loose: declared.match === "LOOSE",
     group: declared.group?.trim(),
     proceeds: declared.onOutage === "PROCEED",

@@ -1,5 +1,5 @@
 import { type GraphQLSchema, getNamedType, isObjectType } from "graphql";
-import type { Rule } from "./rules.js";
+import { type Rule, typeNameOf } from "./rules.js";
 
 // What @graphql-tools/stitch and @graphql-tools/wrap leave in the schemas that they make.
 
@@ -25,8 +25,9 @@ export function isInSubschema(schema: GraphQLSchema, typeName: string, fieldName
 }
 
 /** Whether the field forwards its calls to another schema, as far as that shows before a call. */
-export function isForwarded(schema: GraphQLSchema, { field, definition }: Rule): boolean {
-  if (stitchingOf(schema)) return isInSubschema(schema, field.slice(0, field.indexOf(".")), definition.name);
+export function isForwarded(schema: GraphQLSchema, rule: Rule): boolean {
+  const { definition } = rule;
+  if (stitchingOf(schema)) return isInSubschema(schema, typeNameOf(rule), definition.name);
   const type = getNamedType(definition.type);
   const fields = [definition, ...(isObjectType(type) ? Object.values(type.getFields()) : [])];
   return fields.some(({ resolve }) => resolve && GATEWAY_RESOLVERS.includes(resolve.name));

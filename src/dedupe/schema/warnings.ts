@@ -13,11 +13,13 @@ import {
 import type { Warning } from "../events.js";
 import type { Settings } from "../settings.js";
 import { needsGuard } from "./apply.js";
+import type { BypassCheck } from "./bypasses.js";
 import { membersSharingNoKey } from "./groups.js";
 import type { Input } from "./input-values.js";
 import { isGuard, wasGuarded } from "./marks.js";
 import { type Field, inputsOf, stepsOf } from "./paths.js";
-import type { Rule } from "./rules.js";
+import type { Via } from "./read-rules.js";
+import { type Rule, typeNameOf } from "./rules.js";
 import { isForwarded } from "./stitching.js";
 import { typesLeadingTo } from "./type-graph.js";
 
@@ -25,9 +27,11 @@ import { typesLeadingTo } from "./type-graph.js";
 export interface Setup {
   readonly schema: GraphQLSchema;
   readonly rules: readonly Rule[];
+  /** The fields that a `Type.*` rule has left out. */
+  readonly skipped: readonly string[];
   readonly settings: Settings;
-  /** "check" also stands for `middleware`: neither wraps a resolver. */
-  readonly via: "apply" | "check";
+  readonly bypassOf: BypassCheck;
+  readonly via: Via;
 }
 
 /** A warning about one field. Its message reads "<field> (<detail>) <text>". */
@@ -71,6 +75,23 @@ const permanentInMemory: WarningCheck =
       text: "is permanent, but the memory store forgets its keys when the process ends. Only what its resolver commits through the ledger lasts.",
     };
 
+const idempotencyKeyIgnored: WarningCheck =
+  ({ settings }) =>
+  ({ entries, idempotency }) =>
+    settings.idempotencyKey !== undefined &&
+    !entries &&
+    !idempotency && {
+      code: "IDEMPOTENCY_KEY_IGNORED",
+      text: "ignores the key of the idempotencyKey option, so it takes two equal requests under two keys for one. Add idempotency: OPTIONAL to its rule.",
+    };
+
+const notGuarded: WarningCheck =
+  ({ schema, bypassOf }) =>
+  (rule) => {
+    const text = bypassOf(schema, rule);
+    return text !== undefined && { code: "FIELD_NOT_GUARDED", text };
+  };
+
 const groupSharesNoKey: WarningCheck = ({ rules }) => {
   const isolated = membersSharingNoKey(rules);
   return (rule) =>
@@ -113,12 +134,12 @@ function uploadFinder(schema: GraphQLSchema): (rule: Rule) => string | undefined
     return undefined;
   }
 
-  return ({ definition, entries, ignored, replays, idempotencyKey }) => {
+  return ({ definition, entries, ignored, replays, idempotency }) => {
     const listed = entries
       ?.flatMap(({ paths }) => paths)
       .find(({ type }) => holdsUpload.has(getNamedType(type)));
     if (listed) return listed.text;
-    const comparesRequest = !entries || replays || idempotencyKey !== undefined;
+    const comparesRequest = !entries || replays || idempotency !== undefined;
     return comparesRequest ? search(definition.args, ignored.map(stepsOf), new Set()) : undefined;
   };
 }
@@ -142,7 +163,7 @@ const guardsAGateway: WarningCheck =
   (rule) =>
     isForwarded(schema, rule) && {
       code: "GUARDS_A_GATEWAY",
-      text: "forwards its calls to another schema, so it can replay only what the first call selected. The directive belongs on the subschema: apply it there.",
+      text: "forwards its calls to another schema, so it can replay only what the first call selected, and a gateway with an executor of its own, such as Hive Gateway 3, never calls its guard. The directive belongs on the subschema: apply it there.",
     };
 
 /** What TypeGraphQL keeps in a global. `roles` is set on the mutations that have `@Authorized`. */
@@ -169,9 +190,10 @@ function decoratorHostOf({ name, extensions }: Field): string | undefined {
 /** These hosts authorise inside a field's resolver, which a replay or a rejection skips. */
 const authorizationSkipped: WarningCheck =
   ({ schema, settings, via }) =>
-  ({ field, definition }) => {
+  (rule) => {
+    const { definition } = rule;
     if (via !== "apply" || settings.authorize) return undefined;
-    const parent = schema.getType(field.slice(0, field.indexOf(".")));
+    const parent = schema.getType(typeNameOf(rule));
     const scoped = hasAuthScopes(definition.extensions) || hasAuthScopes(parent?.extensions);
     const host = scoped ? "Pothos's authScopes" : decoratorHostOf(definition);
     return (
@@ -184,6 +206,8 @@ const authorizationSkipped: WarningCheck =
   };
 
 const CHECKS: readonly WarningCheck[] = [
+  notGuarded,
+  idempotencyKeyIgnored,
   errorsAsData,
   permanentInMemory,
   groupSharesNoKey,
@@ -197,6 +221,30 @@ const RESOLVER_CHANGED: FieldWarning = {
   text: "has had its resolver changed since an earlier dedupe.apply. If it was replaced rather than wrapped, the field is no longer guarded. Call apply once, after all resolvers are in place.",
 };
 
+const WILDCARD_SKIPS_FIELD: FieldWarning = {
+  code: "WILDCARD_SKIPS_FIELD",
+  text: "is not guarded: it has no arguments and returns an object, so it may be a namespace, which a wildcard leaves out. Name it in rules, with a rule of its own or with false.",
+};
+
+export const NO_RULES: Warning = {
+  type: "warning",
+  code: "NO_RULES",
+  message:
+    "No field of the schema has @dedupe or a rule, so nothing is guarded. If your framework reprints the schema, which drops directives, use the rules option of createDedupe.",
+};
+
+function warningAbout(
+  field: string,
+  { code, detail, text }: FieldWarning,
+): Warning & { readonly field: string } {
+  return {
+    type: "warning",
+    code,
+    field,
+    message: `${field} ${detail === undefined ? "" : `(${detail}) `}${text}`,
+  };
+}
+
 /** The warnings for a schema. A field that an earlier `apply` has guarded is not warned about again. */
 export function warningsOf(setup: Setup): (Warning & { readonly field: string })[] {
   const checks = CHECKS.map((check) => check(setup));
@@ -206,12 +254,8 @@ export function warningsOf(setup: Setup): (Warning & { readonly field: string })
     const mayBeUnguarded = !isGuard(field.resolve) && !needsGuard(setup.schema, rule);
     return setup.via === "apply" && mayBeUnguarded ? [RESOLVER_CHANGED] : [];
   }
-  return setup.rules.flatMap((rule) =>
-    warningsFor(rule).map(({ code, detail, text }) => ({
-      type: "warning" as const,
-      code,
-      field: rule.field,
-      message: `${rule.field} ${detail === undefined ? "" : `(${detail}) `}${text}`,
-    })),
-  );
+  return [
+    ...setup.rules.flatMap((rule) => warningsFor(rule).map((warning) => warningAbout(rule.field, warning))),
+    ...setup.skipped.map((field) => warningAbout(field, WILDCARD_SKIPS_FIELD)),
+  ];
 }

@@ -54,6 +54,13 @@ function howLong({ ttlMs }: Rule): string {
   return `A call blocks its duplicates while it runs, and ${window} after it succeeds.`;
 }
 
+function idempotencyInWords({ idempotency, idempotencyKey }: Rule): string | undefined {
+  if (!idempotency) return undefined;
+  const key = `an idempotency key${idempotencyKey ? ` (${quoted(idempotencyKey.text)})` : ""}`;
+  const retry = "only a retry that sends the same key gets the first result.";
+  return idempotency === "REQUIRED" ? `A call must send ${key}, and ${retry}` : `With ${key}, ${retry}`;
+}
+
 /** The rule in words, for the field's description: introspection does not show applied directives. */
 export function ruleInWords(rule: Rule): string {
   return [
@@ -63,8 +70,7 @@ export function ruleInWords(rule: Rule): string {
     howLong(rule),
     rule.replays ? "A repeat of the same request gets the first result." : "Duplicates are rejected.",
     rule.waitMs && `A duplicate waits up to ${duration(rule.waitMs)} for a running call.`,
-    rule.idempotencyKey &&
-      `With an idempotency key (\`${rule.idempotencyKey.text}\`), only a retry that sends the same key gets the first result.`,
+    idempotencyInWords(rule),
     rule.proceeds && "If the lock store is down, the call goes ahead.",
   ]
     .filter(Boolean)

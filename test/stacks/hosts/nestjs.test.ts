@@ -2,12 +2,23 @@
 import "reflect-metadata";
 import { join } from "node:path";
 import { ApolloDriver, ApolloFederationDriver } from "@nestjs/apollo";
-import { Controller, Get, Injectable, Module, Scope, UseInterceptors } from "@nestjs/common";
+import { Controller, Get, Inject, Injectable, Module, Scope, UseInterceptors } from "@nestjs/common";
 import { APP_INTERCEPTOR, NestFactory } from "@nestjs/core";
-import { Args, Field, GraphQLModule, Info, InputType, Mutation, Query, Resolver } from "@nestjs/graphql";
+import {
+  Args,
+  Field,
+  GraphQLModule,
+  Info,
+  InputType,
+  Mutation,
+  ObjectType,
+  Query,
+  ResolveField,
+  Resolver,
+} from "@nestjs/graphql";
 import { FastifyAdapter } from "@nestjs/platform-fastify";
 import { of } from "rxjs";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { graphql } from "../../support/client.js";
 import { LOOPBACK } from "../../support/ports.js";
 import { projectWithInstalledCore } from "./installed-core.js";
@@ -15,9 +26,8 @@ import { projectWithInstalledCore } from "./installed-core.js";
 const project = projectWithInstalledCore({
   "entry.js": 'export * from "@graphql-dedupe/core"; export * from "@graphql-dedupe/core/nestjs";',
 });
-const { claimOf, createDedupe, Dedupe, DedupeInterceptor, memoryStore } = await import(
-  join(project, "entry.js")
-);
+const { claimOf, createDedupe, Dedupe, DedupeInterceptor, DedupeModule, DedupeService, memoryStore } =
+  await import(join(project, "entry.js"));
 
 @Resolver()
 class Queries {
@@ -60,10 +70,14 @@ function invites(...decorators: MethodDecorator[]) {
   return Object.assign(Invites, { runs: () => runs });
 }
 
-async function start(providers: unknown[], options = {}, prepare = (_app) => {}) {
+async function start(
+  providers: unknown[],
+  { imports = [], controllers = [Rest], ...options } = {},
+  prepare = (_app) => {},
+) {
   @Module({
-    imports: [GraphQLModule.forRoot({ driver: ApolloDriver, autoSchemaFile: true, ...options })],
-    controllers: [Rest],
+    imports: [GraphQLModule.forRoot({ driver: ApolloDriver, autoSchemaFile: true, ...options }), ...imports],
+    controllers,
     providers: [Queries, ...providers],
   })
   class App {}
@@ -84,7 +98,13 @@ async function start(providers: unknown[], options = {}, prepare = (_app) => {})
       : errors[0].extensions.code;
   }
   const invite = (email = "a") => call(`invite(email: "${email}")`);
-  return { url, call, invite, threeInvites: async () => [await invite(), await invite(), await invite("b")] };
+  return {
+    app,
+    url,
+    call,
+    invite,
+    threeInvites: async () => [await invite(), await invite(), await invite("b")],
+  };
 }
 
 const byEmail = () => Dedupe({ keys: ["email"] });
@@ -193,4 +213,156 @@ test("apply guards @Dedupe with a warning, and together with the interceptor is 
   expect(await (await start([invites(byEmail()), global], options)).invite("c")).toContain(
     "skip authorisation",
   );
+});
+
+function newModule(options = {}) {
+  const warnings: string[] = [];
+  const onEvent = ({ type, code, message }) => type === "warning" && warnings.push(`${code} ${message}`);
+  const imports = [DedupeModule.forRoot({ store: memoryStore(), caller: () => "ada", onEvent, ...options })];
+  return { imports, warnings };
+}
+
+const BY_EMAIL = { "Mutation.invite": { keys: ["email"] } };
+
+test("DedupeModule guards @Dedupe and rules, and stops the start for a mistake in either", async () => {
+  const decorated = newModule();
+  expect(await (await start([invites(byEmail())], { imports: decorated.imports })).threeInvites()).toEqual(
+    GUARDED,
+  );
+  const ruled = newModule({ rules: BY_EMAIL });
+  expect(await (await start([invites()], { imports: ruled.imports })).threeInvites()).toEqual(GUARDED);
+  expect([...decorated.warnings, ...ruled.warnings]).toEqual([]);
+  const { imports } = newModule({ rules: { "Mutation.invte": {} } });
+  await expect(start([invites()], { imports })).rejects.toThrow('Did you mean "Mutation.invite"?');
+});
+
+test("rules hold under a bare interceptor, where a mistake in them stops mutations and no query", async () => {
+  const { global, warnings } = newDedupe({ rules: BY_EMAIL });
+  expect(await (await start([invites(), global])).threeInvites()).toEqual(GUARDED);
+  expect(warnings).toEqual([]);
+  const { invite, url } = await start([invites(), newDedupe({ rules: { "Mutation.invte": {} } }).global]);
+  expect(await invite()).toContain('Did you mean "Mutation.invite"?');
+  expect((await graphql(`${url}/graphql`, "{ ok }")).data).toEqual({ ok: true });
+});
+
+test("forRootAsync takes other providers, any module can inject DedupeService, and shutdown closes it", async () => {
+  @Module({ providers: [{ provide: "rules", useValue: BY_EMAIL }], exports: ["rules"] })
+  class Config {}
+  @Injectable()
+  class Support {
+    constructor(@Inject(DedupeService) readonly dedupe) {}
+  }
+  @Module({ providers: [Support] })
+  class Feature {}
+  const useFactory = async (rules) => ({ store: memoryStore(), rules });
+  const imports = [DedupeModule.forRootAsync({ imports: [Config], inject: ["rules"], useFactory }), Feature];
+  const { app, invite } = await start([invites()], { imports });
+  const { dedupe } = app.get(Support);
+  await dedupe.remember("Mutation.invite", { email: "a" });
+  expect(await invite()).toBe("DUPLICATE");
+  const close = vi.spyOn(dedupe, "close");
+  await app.close();
+  expect(close).toHaveResolved();
+  expect(() => DedupeModule.forRootAsync({ store: memoryStore() })).toThrow('unknown option "store"');
+});
+
+test("DedupeModule keeps rejections out of Nest's error log, and leaves other errors in it", async () => {
+  const logged = [];
+  const logger = { log() {}, warn() {}, error: (error) => logged.push(error.message) };
+  const authorize = (_context, info) => info.fieldNodes[0].arguments[0].value.value !== "stranger";
+  const { imports } = newModule({ rules: BY_EMAIL, authorize });
+  const { threeInvites, invite } = await start([invites()], { imports }, (app) => app.useLogger(logger));
+  expect(await threeInvites()).toEqual(GUARDED);
+  expect(logged).toEqual([]);
+  expect([await invite("stranger")]).toEqual(logged);
+});
+
+test("@Dedupe on a REST route or a service stops the start, and names dedupe.run", async () => {
+  @Controller()
+  class Orders {
+    @Get("order")
+    @Dedupe()
+    order() {}
+  }
+  @Injectable()
+  class Billing {
+    @Dedupe()
+    charge() {}
+  }
+  await expect(start([Billing, newDedupe().global], { controllers: [Orders] })).rejects.toThrow(
+    /Billing.charge has @Dedupe, but is not a GraphQL resolver.*\nOrders.order has @Dedupe.*dedupe.run/,
+  );
+});
+
+const SCHEMA_FIRST = `type Query { ok: Boolean } type Mutation { invite(email: String): Int @dedupe(keys: ["email"]) }`;
+
+test.each([
+  ["DedupeModule", true],
+  ["check in transformSchema", false],
+])("with %s, a resolver of the resolvers option is reported, and a class's is not", async (_, asModule) => {
+  async function warningsFor(providers, resolvers) {
+    const { dedupe, global, warnings } = newDedupe();
+    const module = newModule();
+    const options = { autoSchemaFile: false, typeDefs: dedupe.typeDefs + SCHEMA_FIRST, resolvers };
+    const transformSchema = (schema) => dedupe.check(schema) ?? schema;
+    if (asModule) await start(providers, { ...options, imports: module.imports });
+    else await start([...providers, global], { ...options, transformSchema });
+    return [...warnings, ...module.warnings];
+  }
+  const resolvers = { Mutation: { invite: () => 1 } };
+  const reported = [expect.stringMatching(/^FIELD_NOT_GUARDED/)];
+  expect(await warningsFor([], resolvers)).toEqual(reported);
+  expect(await warningsFor([invites()], resolvers)).toEqual(reported);
+  expect(await warningsFor([invites()], undefined)).toEqual([]);
+});
+
+test("check reports a schema-first app whose interceptor was forgotten", async () => {
+  const onEvent = vi.fn();
+  const dedupe = createDedupe({ store: memoryStore(), onEvent });
+  const transformSchema = (schema) => dedupe.check(schema) ?? schema;
+  await start([invites()], {
+    autoSchemaFile: false,
+    typeDefs: dedupe.typeDefs + SCHEMA_FIRST,
+    transformSchema,
+  });
+  expect(onEvent.mock.calls).toMatchObject([
+    [{ code: "FIELD_NOT_GUARDED", message: expect.stringContaining("Import DedupeModule") }],
+  ]);
+});
+
+test("a field resolver is guarded with fieldResolverEnhancers, and reported without", async () => {
+  function namespace(decorator: MethodDecorator) {
+    let runs = 0;
+    @Resolver(() => Team)
+    class Teams {
+      @Mutation(() => Team)
+      team() {
+        return {};
+      }
+      @ResolveField(() => Number, { nullable: true })
+      @decorator
+      invite(@Args("email") _email: string) {
+        return ++runs;
+      }
+    }
+    return Teams;
+  }
+  @ObjectType()
+  class Team {}
+
+  const ruled = newModule({ rules: { "Team.invite": { keys: ["email"] } } });
+  await start([namespace(() => {})], { imports: ruled.imports });
+  expect(ruled.warnings).toEqual([
+    expect.stringMatching(/^FIELD_NOT_GUARDED Team.invite .*fieldResolverEnhancers/),
+  ]);
+
+  const Teams = namespace(byEmail());
+  await expect(start([Teams, newDedupe().global])).rejects.toThrow(
+    /Teams.invite has @Dedupe.*fieldResolverEnhancers/,
+  );
+  const { global, warnings } = newDedupe();
+  const { call } = await start([Teams, global], { fieldResolverEnhancers: ["interceptors"] });
+  const invite = () => call('team { invite(email: "a") }');
+  expect([await invite(), await invite()]).toEqual([{ invite: 1 }, "DUPLICATE"]);
+  expect(warnings).toEqual([]);
 });
