@@ -35,23 +35,19 @@ export const NEST_BYPASSES = {
     'is a field resolver, on which NestJS runs interceptors only if GraphQLModule has fieldResolverEnhancers: ["interceptors"].',
 } as const;
 
-const IN_NEST_RESOLVERS =
-  /ExecutionContextHost|externalContextCreator|interceptorsConsumer|normalizeResolverArgs/;
-
 /**
- * For a NestJS app without `DedupeModule`, where only the schema can be seen. Nest leaves no mark
- * on it, so its resolvers are known by names in their source. A wrong guess costs only a warning.
+ * For a NestJS app without `DedupeModule`, which gives us nothing but its schema. Nest leaves no mark on that,
+ * so these signs can miss a case. They only ever lead to a warning.
  */
-export function guessedNestBypass(
-  schema: GraphQLSchema,
-  rule: Rule,
-  hasInterceptor: boolean,
-): string | undefined {
-  const { resolve, extensions } = rule.definition;
-  // The decorator brings checks of its own.
-  if (!resolve || extensions?.graphqlDedupeDecorator) return undefined;
-  const isNests = IN_NEST_RESOLVERS.test(String(resolve));
-  if (!hasInterceptor) return isNests ? NEST_BYPASSES.noInterceptor : undefined;
-  if (typeNameOf(rule) !== schema.getMutationType()?.name) return NEST_BYPASSES.fieldResolver;
-  return isNests ? undefined : NEST_BYPASSES.noHandler;
+export function guessedNestBypass(hasInterceptor: boolean): BypassCheck {
+  const calledByNest = /@nestjs[\\/]graphql/.test(new Error().stack ?? "");
+  return (schema, rule) => {
+    const { name, resolve, extensions } = rule.definition;
+    // The decorator brings checks of its own.
+    if (!resolve || extensions?.graphqlDedupeDecorator) return undefined;
+    if (!hasInterceptor) return calledByNest ? NEST_BYPASSES.noInterceptor : undefined;
+    if (typeNameOf(rule) !== schema.getMutationType()?.name) return NEST_BYPASSES.fieldResolver;
+    // A function in a map of resolvers is named after its field, and Nest's own wrappers are not.
+    return resolve.name.replace(/^(bound )+/, "") === name ? NEST_BYPASSES.noHandler : undefined;
+  };
 }

@@ -132,9 +132,10 @@ export class Protector {
   }
 
   #index(schemas: readonly GraphQLSchema[], via: Via, hostBypass?: BypassCheck): void {
-    const guess: BypassCheck = (schema, rule) =>
-      this.#nest.has("module") ? undefined : guessedNestBypass(schema, rule, this.#nest.has("interceptor"));
-    const bypassOf: BypassCheck = (...field) => executorBypass(...field) ?? (hostBypass ?? guess)(...field);
+    // Under DedupeModule the host's own check follows, which has no need to guess.
+    const inHost =
+      hostBypass ?? (this.#nest.has("module") ? undefined : guessedNestBypass(this.#nest.has("interceptor")));
+    const bypassOf: BypassCheck = (...field) => executorBypass(...field) ?? inHost?.(...field);
     // The readings of schemas with directives come first.
     for (const reading of this.#register(schemas, via, bypassOf)) {
       const lends = reading.rules.some(({ definition }) => hasDirective(definition));
