@@ -12,6 +12,8 @@ const ONLY_ON_17 = "test/**/*.graphql-17.test.ts";
 const QUICK = [
   "test/library/**/*.test.ts",
   "test/ledger/overlapping-tries.test.ts",
+  "test/ledger/sqlite-suite.test.ts",
+  "test/client/rules.test.ts",
   "test/stores/memory.test.ts",
   "test/chaos/history.test.ts",
   "test/simulation/simulation.test.ts",

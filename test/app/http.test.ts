@@ -85,7 +85,7 @@ describe("CORS", () => {
     expect(preflight.status).toBe(204);
     expect(preflight.headers.get("access-control-allow-headers")).toContain("idempotency-key");
     const { headers } = await graphql("{ __typename }", {}, { origin: SHOP });
-    expect(headers["access-control-expose-headers"]).toBe("Idempotent-Replayed");
+    expect(headers["access-control-expose-headers"]).toBe("Idempotent-Replayed, Retry-After");
   });
 });
 
