@@ -10,6 +10,9 @@ export function logEvent(log: Logger, event: DedupeEvent): void {
       log.info({ field, code, key, source, waitedMs: Math.round(waitedMs) }, "rejected");
       break;
     }
+    case "observed":
+      log.info({ field, would: event.would, code: event.code, key: event.key }, "observed");
+      break;
     case "proceeded":
       log.warn({ field, reason: reasonOf(event.error) }, "proceeded without the store");
       break;

@@ -8,12 +8,13 @@ const REJECTION_CODES = [
   "DUPLICATE",
   "DUPLICATE_IN_PROGRESS",
   "IDEMPOTENCY_KEY_MISMATCH",
+  "IDEMPOTENCY_KEY_REQUIRED",
   "DEDUPE_UNAVAILABLE",
   "CALLER_REQUIRED",
   "BAD_USER_INPUT",
 ];
 const LEASE_LOSSES = ["expired", "gone", "maxRunMs"];
-const STORE_OPERATIONS = ["acquire", "renew", "keep", "release"];
+const STORE_OPERATIONS = ["acquire", "renew", "keep", "release", "ledger"];
 
 export interface Metrics {
   readonly registry: Registry;
@@ -34,6 +35,12 @@ export function createMetrics(): Metrics {
 
   const calls = counter("dedupe_calls_total", "Calls to guarded fields, by how they ended.", "outcome");
   const rejections = counter("dedupe_rejections_total", "Rejected calls, by their error's code.", "code");
+  const observed = counter(
+    "dedupe_observed_total",
+    "Calls that ran under observe, by what enforce would have done.",
+    "would",
+    "code",
+  );
   const ledgerHits = counter(
     "dedupe_ledger_hits_total",
     "Calls that got past the store, and that the ledger replayed or refused.",
@@ -60,6 +67,8 @@ export function createMetrics(): Metrics {
     for (const field of fields) {
       for (const outcome of OUTCOMES) calls.inc({ field, outcome }, 0);
       for (const code of REJECTION_CODES) rejections.inc({ field, code }, 0);
+      for (const code of REJECTION_CODES) observed.inc({ field, would: "reject", code }, 0);
+      for (const would of ["replay", "wait"]) observed.inc({ field, would }, 0);
       for (const reason of LEASE_LOSSES) leasesLost.inc({ field, reason }, 0);
       for (const operation of STORE_OPERATIONS) storeErrors.inc({ field, operation }, 0);
       ledgerHits.inc({ field }, 0);
@@ -68,9 +77,11 @@ export function createMetrics(): Metrics {
   }
 
   function record(event: DedupeEvent): void {
-    if (event.type === "warning" || event.type === "observed") return;
+    if (event.type === "warning") return;
     const { field } = event;
     if (event.type === "proceeded") proceeded.inc({ field });
+    else if (event.type === "observed")
+      observed.inc({ field, would: event.would, ...(event.code && { code: event.code }) });
     else if (event.type === "leaseLost") leasesLost.inc({ field, reason: event.reason });
     else if (event.type === "storeError") storeErrors.inc({ field, operation: event.operation });
     else {

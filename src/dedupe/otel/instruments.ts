@@ -7,6 +7,7 @@ const BUCKETS_SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 5, 15, 60];
 export class Instruments {
   readonly #calls: Counter;
   readonly #rejections: Counter;
+  readonly #observed: Counter;
   readonly #ledgerHits: Counter;
   readonly #proceeded: Counter;
   readonly #leasesLost: Counter;
@@ -25,6 +26,7 @@ export class Instruments {
       });
     this.#calls = counter("calls", "Calls to guarded fields, by how they ended.");
     this.#rejections = counter("rejections", "Rejected calls, by their error's code.");
+    this.#observed = counter("observed", "Calls that ran under observe, by what enforce would have done.");
     this.#ledgerHits = counter("ledger_hits", "Calls that got past the store, and that the ledger stopped.");
     this.#proceeded = counter("proceeded", "Calls that ran without the store.");
     this.#leasesLost = counter("leases_lost", "Leases lost while their resolver ran.");
@@ -34,9 +36,11 @@ export class Instruments {
   }
 
   record(event: DedupeEvent): void {
-    if (event.type === "warning" || event.type === "observed") return;
+    if (event.type === "warning") return;
     const { field } = event;
     if (event.type === "proceeded") this.#proceeded.add(1, { field });
+    else if (event.type === "observed")
+      this.#observed.add(1, { field, would: event.would, ...(event.code && { code: event.code }) });
     else if (event.type === "leaseLost") this.#leasesLost.add(1, { field, reason: event.reason });
     else if (event.type === "storeError") this.#storeErrors.add(1, { field, operation: event.operation });
     else {

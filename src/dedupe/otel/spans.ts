@@ -4,6 +4,7 @@ import type { DedupeEvent } from "../events.js";
 /** The members of an event that are recorded. Not `path`, `message` or `error`, which can quote a request. */
 const ATTRIBUTE_NAMES = {
   field: "dedupe.field",
+  would: "dedupe.would",
   code: "dedupe.code",
   key: "dedupe.key",
   source: "dedupe.source",

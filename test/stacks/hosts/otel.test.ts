@@ -116,6 +116,8 @@ test("the metrics equal the packaged server's, also if the SDK starts late", asy
     { ...ended, type: "rejected", code: "DUPLICATE", source: "ledger" },
     { ...ended, type: "rejected", code: "DEDUPE_UNAVAILABLE", source: "ledger" },
     { ...site, type: "proceeded", error: new Error() },
+    { ...site, type: "observed", would: "reject", code: "DUPLICATE", key: ["email"] },
+    { ...site, type: "observed", would: "replay" },
     { ...site, type: "leaseLost", reason: "gone" },
     { ...site, type: "storeError", operation: "renew", error: new Error() },
   ]) {
@@ -142,5 +144,5 @@ test("the metrics equal the packaged server's, also if the SDK starts late", asy
     // A metric with no field is about the server itself, and not about calls.
     .filter(([name, labels]) => /_(total|sum)$/.test(name) && "field" in labels);
   expect(new Set(series)).toEqual(new Set(expected));
-  expect(new Set(series.map(([name]) => name)).size).toBe(8);
+  expect(new Set(series.map(([name]) => name)).size).toBe(9);
 });
