@@ -70,7 +70,7 @@ export function chargeThenWrite(plan: Plan): Promise<Comparison[]> {
 
 export async function prismaWrite(plan: Plan): Promise<Comparison[]> {
   // Prisma generates TypeScript, and the contenders run on plain Node.
-  const source = generatedClient("postgres", PAYMENT_MODEL);
+  const source = await generatedClient("postgres", PAYMENT_MODEL);
   const outfile = source.replace(/\.ts$/, ".compiled.js");
   await build({
     entryPoints: [source],

@@ -1,6 +1,10 @@
-export { mysqlLedger } from "./ledger/orms/drizzle-mysql.js";
-export { type PostgresLedger, postgresLedger } from "./ledger/orms/drizzle-postgres.js";
-export { type SqliteLedger, sqliteLedger } from "./ledger/orms/drizzle-sqlite.js";
+export {
+  mysqlLedger,
+  type PostgresLedger,
+  postgresLedger,
+  type SqliteLedger,
+  sqliteLedger,
+} from "./ledger/orms/drizzle.js";
 export {
   mysqlDedupeClaims,
   mysqlDedupeSteps,
@@ -9,3 +13,4 @@ export {
   sqliteDedupeClaims,
   sqliteDedupeSteps,
 } from "./ledger/orms/drizzle-tables.js";
+export type { AsyncLedger, OnceOptions } from "./types.js";

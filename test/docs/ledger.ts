@@ -46,7 +46,7 @@ export const ledger: Cases = {
     const order =
       'model Order {\n id Int @id @default(autoincrement())\n sku String\n quantity Int\n @@map("orders")\n }';
     const { PrismaClient } = await import(
-      generatedClient("postgres", `${blocksOf("prisma", "prisma")[0]}\n${order}`)
+      await generatedClient("postgres", `${blocksOf("prisma", "prisma")[0]}\n${order}`)
     );
     const { PrismaPg } = fromStacks("@prisma/adapter-pg");
     const adapter = new PrismaPg({ connectionString: await postgresWith(ledgerSql("postgres")) });

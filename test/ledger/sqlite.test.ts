@@ -127,25 +127,26 @@ test("a COMMIT that is refused acknowledges nobody, and the next one works", asy
   expect(await rig.sales()).toEqual(["a"]);
 });
 
-test("a callback that leaves an iterator open fails alone, and the connection goes on working", async () => {
+test("a callback that leaves an iterator open is undone and told why, and the write lock is given up", async () => {
   const rig = await openSqlite();
   stopClock();
   const items = rig.client.prepare("select item from sales").pluck();
+  let iterator: Iterator<string>;
   const answers = batch(rig, {
-    a: () => "a",
-    b: () => items.iterate().next().value,
-    c: () => fail(`threw at ${items.iterate().next().value}`),
-    d: () => [...items.iterate()].join(),
+    a: () => [...items.iterate()].join(),
+    b: () => {
+      iterator = items.iterate();
+      return iterator.next().value;
+    },
+    c: () => "c",
   });
 
-  expect(await Promise.all(answers)).toEqual([
-    "a",
-    expect.stringMatching(/iterator open/),
-    "threw at a",
-    "a,d",
-  ]);
-  expect(await rig.call('reject(item: "b")')).toBe("b #5");
-  expect(await rig.sales()).toEqual(["a", "b", "d"]);
+  expect(await Promise.all(answers)).toEqual(["a", ...Array(2).fill(expect.stringMatching(/iterator open/))]);
+  expect([rig.client.inTransaction, await rig.sales()]).toEqual([false, ["a"]]);
+  iterator.return();
+  expect(await rig.call('reject(item: "b")')).toBe("b #3");
+  // The driver's own, and not a wrapper.
+  expect(String(items.iterate)).toContain("[native code]");
 });
 
 test("a query that was built in the callback cannot run after it", async () => {

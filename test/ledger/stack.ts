@@ -12,6 +12,8 @@ export interface Stack {
   readonly synchronous?: boolean;
   /** The database ends the transaction of a paused process. */
   readonly endsIdleTransactions?: boolean;
+  /** Nothing stops a callback on MySQL that swallows a deadlock and goes on writing. */
+  readonly writesAfterDeadlock?: boolean;
 }
 
 export interface Target {

@@ -6,6 +6,8 @@ import type { Program } from "./program.js";
 export const LOCK_TIMEOUT_MS = 2000;
 /** How long a paused process can sit on its locks before the database ends its transaction. */
 export const IDLE_TIMEOUT_MS = 5000;
+/** How long a batch of the sweep may go unanswered. */
+export const SWEEP_TIMEOUT_MS = 10_000;
 
 /** Starts the `result` of a row that an open attempt holds, before the attempt's id. No stored result starts so. */
 export const ATTEMPT_MARK = "a";

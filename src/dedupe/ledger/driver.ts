@@ -19,15 +19,30 @@ export interface Session {
   send(statement: Statement): Awaitable<unknown>;
   /** Whether `send` does hold statements back, so that they cost no round trip. */
   readonly holdsBack?: boolean;
+  /** Whether the `settings` of `Driver.transaction` are in force. */
+  readonly hasSettings?: boolean;
   /** Calls the user's callback with the ORM's own transaction object. */
   run(callback: Callback): Awaitable<unknown>;
 }
 
+/** Two statements: one changes the connection's settings before the BEGIN, and one puts them back after the end. */
+export interface SessionSettings {
+  readonly set: string;
+  readonly restore: string;
+}
+
 export interface Driver {
-  /** Commits if `body` returns. If it throws, rolls back and rejects. `info` is given only for `once`. */
-  transaction<T>(body: (session: Session) => Program<T>, info?: GraphQLResolveInfo): Promise<T>;
-  /** One statement, outside any transaction of the ledger. */
-  query(statement: Statement): Promise<readonly Row[]>;
+  /**
+   * Commits if `body` returns. If it throws, rolls back and rejects. `info` is given only for `once`.
+   * `settings` are left out unless the driver can hold the connection around the transaction.
+   */
+  transaction<T>(
+    body: (session: Session) => Program<T>,
+    info?: GraphQLResolveInfo,
+    settings?: SessionSettings,
+  ): Promise<T>;
+  /** One statement, outside any transaction of the ledger. A driver that can ends its connection after `timeoutMs`. */
+  query(statement: Statement, timeoutMs?: number): Promise<readonly Row[]>;
   /** Whether the user has closed the client, so that there is nothing to sweep. */
   isClosed?(): boolean;
 }

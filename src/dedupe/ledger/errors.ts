@@ -13,58 +13,117 @@ export type ErrorKind =
   | "aborted"
   /** The callback sent a COMMIT or a ROLLBACK itself. */
   | "endedByCallback"
+  /** better-sqlite3 refuses all writes while a statement is being iterated. */
+  | "openIterator"
   | "missingTable"
   | "wrongDialect";
-
-/** PostgreSQL's SQLSTATEs, SQLite's names, Prisma's P-codes and one of our own as strings; MySQL's as numbers. */
-const CODES: Readonly<Partial<Record<ErrorKind, readonly (string | number)[]>>> = {
-  locked: ["55P03", 1205, "ROW_SWEPT"],
-  conflict: ["40001", "40P01", 1213, 1020, "P2034"],
-  busy: ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028"],
-  aborted: ["25P02"],
-  missingTable: ["42P01", 1146],
-  wrongDialect: ["42601", "42883", 1064, 1305],
-};
 
 /** Plain SQL cannot raise an error of its own on PostgreSQL, so it reads this setting, which does not exist. */
 export const ENDED_BY_CALLBACK = "dedupe.ended_by_callback";
 
-/** For errors with no code of their own, as from SQLite, or from a driver that counts the placeholders itself. */
-const MESSAGES: readonly (readonly [ErrorKind, RegExp])[] = [
-  ["endedByCallback", new RegExp(ENDED_BY_CALLBACK)],
-  ["missingTable", /no such table: dedupe_/],
-  ["wrongDialect", /syntax error|unrecognized token|parameter values|bind message supplies/i],
+/** A code, or for an error that has none a pattern of its message. MySQL's codes are numbers. */
+type Sign = string | number | RegExp;
+type Signs = readonly (readonly [ErrorKind, readonly Sign[]])[];
+
+/** Only a database or its client says these. The first kind that matches counts. */
+const SIGNS: Signs = [
+  ["locked", ["55P03", 1205, 3572, "ROW_SWEPT"]],
+  ["conflict", ["40001", "40P01", 1213, 1020, "P2034"]],
+  ["busy", ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028", "CALLBACK_IDLE"]],
+  // The server has no connection left, and then the pool.
+  [
+    "busy",
+    ["53300", 1040, 1203, 1226, "P2037", "TooManyConnections", /^query_wait_timeout|^no more connections/],
+  ],
+  ["busy", ["P2024", 45028, "SequelizeConnectionAcquireTimeoutError", /^Knex: Timeout acquiring/]],
+  ["busy", [/^timeout exceeded when trying to connect|^No connections available\.|^Queue limit reached\./]],
+  // PostgreSQL's clients, MySQL's, and Prisma.
+  ["unreachable", ["08000", "08003", "08006", "25P03", "25P04", "57P01", "57P02", "57P03", "57P05"]],
+  ["unreachable", ["CONNECTION_CLOSED", /^Connection terminated|^Client .* is not queryable/]],
+  [
+    "unreachable",
+    [1053, 1927, 4031, 45009, 45013, "PROTOCOL_CONNECTION_LOST", /connection is in closed state/],
+  ],
+  [
+    "unreachable",
+    ["P1001", "P1002", "P1008", "P1017", "DatabaseNotReachable", "ConnectionClosed", "SocketTimeout"],
+  ],
+  ["aborted", ["25P02"]],
+  ["endedByCallback", [new RegExp(ENDED_BY_CALLBACK)]],
+  ["openIterator", [/^This database connection is busy executing a query/]],
+  ["missingTable", ["42P01", 1146, /no such table: dedupe_/]],
+  ["wrongDialect", ["42601", "42883", 1064, 1305]],
+  ["wrongDialect", [/syntax error|unrecognized token|parameter values|bind message supplies/i]],
 ];
+
+/** Anything on a network can fail so, an HTTP call in the user's callback too. They count only where the source is known. */
+const SIGNS_WITH_NETWORK: Signs = [
+  ...SIGNS,
+  ["unreachable", ["ECONNREFUSED", "ECONNRESET", "EPIPE", "ETIMEDOUT", "EHOSTUNREACH", "ENETUNREACH"]],
+  ["unreachable", ["ENOTFOUND", "EAI_AGAIN", "CONNECT_TIMEOUT", /^Query read timeout|^timeout expired/]],
+];
+
+/** Shared by every copy of this library, since one copy's ledger works in another's `createDedupe`. */
+const FROM_DATABASE = Symbol.for("graphql-dedupe.fromDatabase");
+
+/** Notes that the error is that of the ledger's own connection or statement, and not of the user's callback. */
+export function fromDatabase<T>(error: T): T {
+  if (isObject(error)) Reflect.defineProperty(error, FROM_DATABASE, { value: true });
+  return error;
+}
+
+export function throwFromDatabase(error: unknown): never {
+  throw fromDatabase(error);
+}
+
+type Layer = Readonly<Record<PropertyKey, unknown>>;
+
+const isObject = (value: unknown): value is Layer => typeof value === "object" && value !== null;
+
+/** Whether it is the ledger's own, or the wrapper of Drizzle, Prisma, TypeORM or Sequelize, or mysql2's lost connection. */
+function isFromDatabase(error: Layer): boolean {
+  return (
+    FROM_DATABASE in error ||
+    ("query" in error && "params" in error) ||
+    "clientVersion" in error ||
+    "driverError" in error ||
+    /^(Sequelize|DriverAdapter)/.test(String(error.name)) ||
+    (error.fatal === true && "syscall" in error)
+  );
+}
 
 /** The members under which ORMs keep the driver's own error. */
 const WRAPPERS = ["cause", "original", "driverError", "meta", "driverAdapterError"];
 
-/** The error, and every error inside it. */
-function layersOf(error: unknown): Record<string, unknown>[] {
+/** The error, and the errors that an ORM has put inside it. What the user has put inside their own is theirs. */
+function layersOf(error: unknown): Layer[] {
+  if (!isObject(error) || error[Symbol.toStringTag] === "GraphQLError") return [];
+  if (!isFromDatabase(error)) return [error];
   const layers = new Set([error]);
-  const isObject = (value: unknown): value is Record<string, unknown> =>
-    typeof value === "object" && value !== null;
-  for (const layer of layers) if (isObject(layer)) for (const name of WRAPPERS) layers.add(layer[name]);
-  return [...layers].filter(isObject);
+  for (const layer of layers) for (const name of WRAPPERS) if (isObject(layer[name])) layers.add(layer[name]);
+  return [...layers];
 }
 
 /** A number under `code` is an application's own. Prisma gives MySQL's number as a string. */
-function codesOf({ code, errno, originalCode }: Record<string, unknown>): unknown[] {
+function codesOf({ code, errno, name, kind, originalCode, meta }: Layer): unknown[] {
   return [
     typeof code === "string" && code,
     typeof errno === "number" && errno,
+    name,
+    kind,
     originalCode,
-    Number(originalCode),
+    Number(originalCode ?? (isObject(meta) ? meta.code : undefined)),
   ];
 }
 
 export function errorKind(error: unknown): ErrorKind | undefined {
   const layers = layersOf(error);
   const codes = layers.flatMap(codesOf);
-  return (
-    (Object.keys(CODES) as ErrorKind[]).find((kind) => CODES[kind]?.some((code) => codes.includes(code))) ??
-    MESSAGES.find(([, pattern]) => layers.some(({ message }) => pattern.test(String(message))))?.[0]
-  );
+  const shows = (sign: Sign): boolean =>
+    sign instanceof RegExp ? layers.some(({ message }) => sign.test(String(message))) : codes.includes(sign);
+  return (layers.some(isFromDatabase) ? SIGNS_WITH_NETWORK : SIGNS).find(([, signs]) =>
+    signs.some(shows),
+  )?.[0];
 }
 
 /** An error of one of the ledger's own statements, with what to do about it where that is known. */
@@ -75,6 +134,11 @@ export function withAdvice(error: unknown): unknown {
     case "endedByCallback":
       return new Error(
         "The callback of ledger.once ended the transaction itself, so the call's keys were not committed. Throw to roll back, and return to commit.",
+        { cause: error },
+      );
+    case "openIterator":
+      return new Error(
+        "A statement has left an iterator open, so better-sqlite3 refuses every write on its connection. Read it to its end, or use .all().",
         { cause: error },
       );
     case "missingTable": {

@@ -1,32 +1,66 @@
 import type { Warn } from "../events.js";
-import type { Database } from "./database.js";
+import { type Database, SWEEP_TIMEOUT_MS } from "./database.js";
 import { withAdvice } from "./errors.js";
 
-const PAUSE_MS = 1000;
+const MIN_PAUSE_MS = 1000;
+/** Longer than a pool keeps an idle connection, so that an idle process can exit. */
+const MAX_PAUSE_MS = 60_000;
 /** Small enough that a batch holds up no call for long, and larger than a group commit, so that it keeps up. */
 const BATCH_ROWS = 500;
+/** An ORM cannot take back a batch that has timed out, and each keeps one of the user's connections until it ends. */
+const MAX_UNANSWERED = 2;
 
-/** Deletes expired rows in the background. The returned function stops it, and waits for a batch under way. */
+/**
+ * Deletes expired rows in the background, and ever less often while there are none. The returned function
+ * stops it, and waits for a batch under way.
+ */
 export function startSweeping(database: Database, warn: Warn): () => Promise<void> {
   let stopped = false;
   let failing = false;
+  let unanswered = 0;
   let sweeping: Promise<void> | undefined;
+  let timer: NodeJS.Timeout;
 
-  async function sweep(): Promise<void> {
+  function sweepBatch(): Promise<number> {
+    return new Promise((resolve, reject) => {
+      const late = () => reject(new Error(`The database did not answer within ${SWEEP_TIMEOUT_MS} ms.`));
+      const timeout = setTimeout(late, SWEEP_TIMEOUT_MS).unref();
+      unanswered++;
+      void database
+        .sweep(BATCH_ROWS)
+        .then(resolve, reject)
+        .finally(() => {
+          unanswered--;
+          clearTimeout(timeout);
+        });
+    });
+  }
+
+  /** Says whether it found a row. */
+  async function sweep(): Promise<boolean> {
+    let found = false;
     try {
-      while (!stopped && (await database.sweep(BATCH_ROWS)) === BATCH_ROWS);
-      failing = false;
+      for (let swept = BATCH_ROWS; swept === BATCH_ROWS && !stopped && unanswered < MAX_UNANSWERED; ) {
+        swept = await sweepBatch();
+        found ||= swept > 0;
+        failing = false;
+      }
     } catch (error) {
       if (!failing)
         warn("LEDGER_SWEEP_FAILED", `Expired ledger rows could not be deleted: ${String(withAdvice(error))}`);
       failing = true;
     }
-    if (!stopped) timer.refresh();
+    return found;
   }
 
-  const timer = setTimeout(() => {
-    sweeping = sweep();
-  }, PAUSE_MS).unref();
+  function sweepAfter(pauseMs: number): void {
+    timer = setTimeout(() => {
+      sweeping = sweep().then((found) => {
+        if (!stopped) sweepAfter(found ? MIN_PAUSE_MS : Math.min(4 * pauseMs, MAX_PAUSE_MS));
+      });
+    }, pauseMs).unref();
+  }
+  sweepAfter(MIN_PAUSE_MS);
 
   return async () => {
     stopped = true;

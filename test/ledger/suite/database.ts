@@ -4,11 +4,13 @@ import { errorKind, withAdvice } from "../../../src/dedupe/ledger/errors.js";
 import { databaseOf } from "../../../src/dedupe/ledger/ledger.js";
 import { lockWaiters } from "../../support/postgres.js";
 import type { Rig } from "./rig.js";
+import { deadlocker } from "./sql-errors.js";
 
 const row = (digest: string, remainingMs = 60_000) => ({ digest, fingerprint: "f", remainingMs });
 
 export function databaseSeams(rig: Rig): void {
-  const onPostgres = rig.stack.dialect === "postgres";
+  const { dialect } = rig.stack;
+  const onPostgres = dialect === "postgres";
 
   /** With no `keys`, a plain transaction. Gives the callback's value, and what `afterCallback` says. */
   function transact(callback, { keys, watch = false, noWait } = {}) {
@@ -48,25 +50,33 @@ export function databaseSeams(rig: Rig): void {
       expect(await rig.sales()).toEqual(["tea"]);
     });
 
-    test("fails if its callback swallows an error that undid its writes", async () => {
+    test("fails if its callback swallows an error that undid its writes", async (t) => {
+      const deadlock = dialect === "mysql" && (await deadlocker(rig, t));
       const statement = onPostgres
         ? "select 1 / 0"
         : "insert or rollback into dedupe_claims (digest) values ('no fingerprint')";
       const swallow = (tx) => {
         try {
-          return rig.raw(tx, statement).catch(() => "swallowed");
+          return (deadlock ? deadlock(tx) : rig.raw(tx, statement)).catch(() => "swallowed");
         } catch {
           return "swallowed";
         }
       };
       const error = await transact((tx) => rig.after(sell(tx), () => swallow(tx))).catch(withAdvice);
 
-      expect(error.message).toMatch(/(PostgreSQL|SQLite) rolled back/);
+      expect(error.message).toMatch(/(PostgreSQL|MySQL|SQLite) rolled back/);
       expect(await rig.sales()).toEqual([]);
     });
 
     test.runIf(onPostgres)("has no idle timeout", async () => {
       expect((await transact(setting("idle_in_transaction_session_timeout"))).value).toBe("0");
+    });
+
+    test.runIf(dialect === "mysql")("has the connection's own timeouts", async () => {
+      const timeouts = (tx) =>
+        rig.raw(tx, "select @@wait_timeout as idle, @@innodb_lock_wait_timeout as wait");
+
+      expect((await transact(timeouts)).value).toEqual(await timeouts(rig.db));
     });
   });
 
@@ -79,13 +89,18 @@ export function databaseSeams(rig: Rig): void {
     test("tells a callback that wrote from one that did not", async () => {
       const wrote = async (callback) => (await transact(callback, { keys, watch: true })).wrote;
       const insert = "insert into sales values ('jam')";
+      // Prisma prepares every statement, and MySQL cannot prepare a savepoint.
+      const inSavepoint = (...texts) =>
+        rig.stack.name === "Prisma on MySQL"
+          ? inTurn(...texts)
+          : inTurn("savepoint own", ...texts, "release savepoint own");
 
       expect({
         insert: await wrote(sell),
         nothing: await wrote(() => 1),
         select: await wrote(inTurn("select item from sales")),
-        inSavepoint: await wrote(inTurn("savepoint own", insert, "release savepoint own")),
-        emptySavepoint: await wrote(inTurn("savepoint own", "release savepoint own")),
+        inSavepoint: await wrote(inSavepoint(insert)),
+        emptySavepoint: await wrote(inSavepoint()),
         delete: await wrote(inTurn("delete from sales")),
         unwatched: (await transact(sell, { keys })).wrote,
       }).toEqual({
@@ -112,6 +127,29 @@ export function databaseSeams(rig: Rig): void {
     await transact(sell, { keys: ["a"], noWait: true });
 
     expect(await rig.claims()).toMatchObject([{ digest: "a", fingerprint: "f", result: null }]);
+  });
+
+  test("attempts are listed from a place in their order, even if that attempt has ended", async () => {
+    const ids = ["b", "B", "a", "c"];
+    for (const [index, id] of ids.entries())
+      await rig.exec("insert into dedupe_steps values (?, '{}', ?)", [id, 1_700_000_000_000 + (index >> 1)]);
+    const database = databaseOf(rig.ledger);
+    const all = await database.attempts(0, 10);
+    const listed = [];
+    for (let [next] = await database.attempts(0, 1); next; [next] = await database.attempts(0, 1, next)) {
+      listed.push(next.id);
+      if (listed.length === 1) await rig.exec("delete from dedupe_steps where id = ?", [next.id]);
+    }
+
+    expect([listed, listed.length]).toEqual([all.map(({ id }) => id), 4]);
+  });
+
+  test.runIf(dialect === "mysql")("noWait does not queue for a locked key", async () => {
+    const holder = await rig.pause((wait) => transact(wait, { keys: ["a"] }));
+    const error = await transact(sell, { keys: ["0", "a"], noWait: true }).catch((error) => error);
+    await holder.end();
+
+    expect([errorKind(error), error.message]).toEqual(["locked", expect.stringContaining("NOWAIT is set")]);
   });
 
   if (!onPostgres) return;

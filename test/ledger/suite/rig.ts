@@ -11,14 +11,17 @@ export type Rig = Awaited<ReturnType<typeof openRig>>;
 
 export const unavailable = ({ dialect }: Stack): boolean => dialect !== "sqlite" && missing(dialect);
 
-/** `tables` are the statements that make the ledger's tables. */
-export async function openRig(stack: Stack, { url, connections, tables = ledgerSql(stack.dialect) } = {}) {
+/** `tables` are the statements that make the ledger's tables. `route` gives the URL that the ORM uses. */
+export async function openRig(
+  stack: Stack,
+  { url, connections, route = (url) => url, tables = ledgerSql(stack.dialect) } = {},
+) {
   url ??= await newDatabase(stack.dialect);
   const observer = await observe[stack.dialect](url);
   for (const statement of [...tables, "create table if not exists sales (item text)"]) {
     await observer.query(statement);
   }
-  const client = await connect(stack, url, connections);
+  const client = await connect(stack, await route(url), connections);
   const { ledger } = client;
   const servers = [];
   const gates = [];

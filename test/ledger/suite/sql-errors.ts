@@ -1,4 +1,5 @@
 // An SQL error that the callback swallows must never turn into a success that wrote nothing, or half.
+import { GraphQLError } from "graphql";
 import { describe, expect, test } from "vitest";
 import { until } from "../../support/until.js";
 import { observe } from "../observer.js";
@@ -53,6 +54,31 @@ export const sqlErrors = (rig: Rig) =>
       }
     });
 
+    test("that throws an error of its own keeps it, whatever is inside", async () => {
+      const causes = [
+        { code: "55P03" },
+        { code: "40P01" },
+        { errno: 1213 },
+        { code: "SQLITE_BUSY" },
+        { code: "57P01" },
+      ];
+      const errors = causes.flatMap((cause) => [
+        Object.assign(new GraphQLError("Out of stock"), { cause }),
+        new GraphQLError("Out of stock", { originalError: Object.assign(new Error(), cause) }),
+        new Error("Out of stock", { cause }),
+      ]);
+      // As from an HTTP call in the callback.
+      errors.push(Object.assign(new Error("Out of stock"), { code: "ECONNREFUSED" }));
+      for (const error of errors)
+        expect(
+          await rig.call(FIELDS[0], {
+            finish: () => {
+              throw error;
+            },
+          }),
+        ).toBe("Out of stock");
+    });
+
     if (!rig.stack.synchronous) {
       test.each(FIELDS)("of %s that sends a ROLLBACK itself is not acknowledged", async (field) => {
         // The comment gets it past the ledgers that refuse such a statement outright.
@@ -91,30 +117,35 @@ export const sqlErrors = (rig: Rig) =>
 
     // On PostgreSQL a deadlock is an SQL error like any other. MySQL ends the transaction, and goes on without one.
     if (dialect === "mysql") {
-      test.for(FIELDS)(
-        "of %s that swallows a deadlock commits nothing, before or after it",
-        async (field, t) => {
-          const rival = await observe.mysql(rig.url);
-          t.onTestFinished(() => rival.close());
-          await rig.exec("create table if not exists stock (id int primary key, n int)");
-          await rig.exec(`replace into stock values ${Array.from({ length: 50 }, (_, id) => `(${id}, 0)`)}`);
-          // MySQL ends the transaction that has written less, so the rival writes more.
-          await rival.query("begin");
-          await rival.query("update stock set n = 1 where id > 0");
-          const finish = async (tx) => {
-            await rig.raw(tx, "update stock set n = 2 where id = 0");
-            const crossing = rival.query("update stock set n = 1 where id = 0");
-            await until(async () => (await rig.exec(BLOCKED)).length > 0);
-            const value = await swallowing("update stock set n = 2 where id = 1")(tx);
-            await crossing;
-            return value;
-          };
+      test.for(FIELDS)("of %s that swallows a deadlock is not acknowledged", async (field, t) => {
+        const deadlock = await deadlocker(rig, t);
+        const answer = await rig.call(field, {
+          finish: (tx) => deadlock(tx, (text) => swallowing(text)(tx)),
+        });
 
-          await expectNothingCommitted(field, await rig.call(field, { finish }));
-        },
-      );
+        expect(answer).toMatch(/rolled back|rollback has been called/);
+        expect(await rig.sales()).toEqual(rig.stack.writesAfterDeadlock ? ["after"] : []);
+        expect(await rig.call(field)).toBe("tea #2");
+      });
     }
   });
 
 const BLOCKED =
   "select 1 from information_schema.processlist where db = database() and info like 'update stock%'";
+
+/** For MySQL. Gives a function that calls `lose` with a statement which loses a deadlock if it runs on `tx`. */
+export async function deadlocker(rig: Rig, { onTestFinished }) {
+  const rival = await observe.mysql(rig.url);
+  onTestFinished(() => rival.close());
+  await rig.exec("create table if not exists stock (id int primary key, n int)");
+  await rig.exec(`replace into stock values ${Array.from({ length: 50 }, (_, id) => `(${id}, 0)`)}`);
+  // MySQL ends the transaction that has written less, so the rival writes more.
+  await rival.query("begin");
+  await rival.query("update stock set n = 1 where id > 0");
+  return async (tx, lose = (text: string) => rig.raw(tx, text)) => {
+    await rig.raw(tx, "update stock set n = 2 where id = 0");
+    const crossing = rival.query("update stock set n = 1 where id = 0");
+    await until(async () => (await rig.exec(BLOCKED)).length > 0);
+    return Promise.resolve(lose("update stock set n = 2 where id = 1")).finally(() => crossing);
+  };
+}

@@ -1,7 +1,8 @@
 import { DRIZZLE_SQLITE, PG } from "../../ledger/stack.js";
 import { databaseSeams } from "../../ledger/suite/database.js";
 import { describeStack } from "../../ledger/suite/rig.js";
-import { PRISMA_POSTGRES, PRISMA_SQLITE } from "./stacks.js";
+import { KNEX_MYSQL, PRISMA_MYSQL, PRISMA_POSTGRES, PRISMA_SQLITE } from "./stacks.js";
 
-// For each of the two dialects: our own driver, and an ORM.
-for (const stack of [PG, PRISMA_POSTGRES, DRIZZLE_SQLITE, PRISMA_SQLITE]) describeStack(stack, databaseSeams);
+// For each dialect: a connection that the ledger holds, and one that only the ORM does.
+for (const stack of [PG, PRISMA_POSTGRES, KNEX_MYSQL, PRISMA_MYSQL, DRIZZLE_SQLITE, PRISMA_SQLITE])
+  describeStack(stack, databaseSeams);

@@ -90,7 +90,7 @@ describe.skipIf(missing("postgres", "mysql"))("with real clients,", () => {
     expect([await rig.sales(), await rig.claims()]).toEqual([[], []]);
   });
 
-  test("Knex's tx cannot commit or roll back, which would pool the connection with autocommit off", async (t) => {
+  test("Knex's tx cannot commit or roll back, which would end the transaction before its keys are written", async (t) => {
     const rig = await ownRig(t, KNEX_MYSQL, { connections: 1 });
     for (const ending of ["commit", "rollback"]) {
       const finish = (tx) => tx[ending]();

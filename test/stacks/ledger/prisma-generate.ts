@@ -1,9 +1,10 @@
 // Runs `prisma generate`, once for each schema. The clients stay in a folder that git ignores.
-import { execFileSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import type { Dialect } from "../../ledger/stack.js";
 
 const GENERATED = fileURLToPath(new URL("../generated", import.meta.url));
@@ -15,8 +16,10 @@ const SALE = `model Sale {
   @@map("sales")
 }`;
 
-/** The path of the module that exports `PrismaClient` for these models. */
-export function generatedClient(dialect: Dialect, models = SALE): string {
+const generating = new Map<string, Promise<void>>();
+
+/** The path of the module that exports `PrismaClient` for these models. It takes seconds, and other tests hold transactions meanwhile. */
+export async function generatedClient(dialect: Dialect, models = SALE): Promise<string> {
   const schema = `
     generator client {
       provider = "prisma-client"
@@ -28,21 +31,21 @@ export function generatedClient(dialect: Dialect, models = SALE): string {
     ${models}`;
   const inputs = schema + readFileSync(join(PRISMA, "package.json"), "utf8");
   const folder = join(GENERATED, createHash("sha256").update(inputs).digest("hex").slice(0, 12));
-  if (!existsSync(folder)) generate(schema, folder);
+  if (!existsSync(folder) && !generating.has(folder)) generating.set(folder, generate(schema, folder));
+  await generating.get(folder);
   return join(folder, "client/client.ts");
 }
 
-function generate(schema: string, folder: string): void {
+async function generate(schema: string, folder: string): Promise<void> {
   mkdirSync(GENERATED, { recursive: true });
   const draft = mkdtempSync(join(GENERATED, "draft-"));
   try {
     writeFileSync(join(draft, "schema.prisma"), schema);
     // Generating needs no schema engine. Naming one stops Prisma from downloading it.
     const env = { ...process.env, PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: "1" };
-    execFileSync(process.execPath, [join(PRISMA, "build/index.js"), "generate"], {
+    await promisify(execFile)(process.execPath, [join(PRISMA, "build/index.js"), "generate"], {
       cwd: draft,
       env,
-      stdio: "pipe",
     });
     renameSync(draft, folder);
   } catch (error) {

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { prismaLedger } from "../../../src/dedupe/sql.js";
 import { codeOf, SECTIONS } from "../../docs/markdown.js";
+import { serverOn } from "../../ledger/server.js";
 import { pay, payments } from "../../ledger/suite/provider.js";
 import { fail, ownRig, unavailable } from "../../ledger/suite/rig.js";
 import { until } from "../../support/until.js";
@@ -68,7 +69,7 @@ for (const stack of [PRISMA_POSTGRES, PRISMA_MYSQL, PRISMA_SQLITE]) {
       const fields = stack.dialect === "mysql" ? forMysql.trim().split("\n") : [];
       const withField = (text: string, field: string) =>
         text.replace(new RegExp(`^  ${field.split(" ")[0]} .*`, "m"), field);
-      expect(existsSync(generatedClient(stack.dialect, fields.reduce(withField, models)))).toBe(true);
+      expect(existsSync(await generatedClient(stack.dialect, fields.reduce(withField, models)))).toBe(true);
       const rig = await ownRig(t, stack, { tables: migrated(...TYPES[stack.dialect]) });
       const { call } = payments(rig);
       const charge = () => "😀".repeat(1000);
@@ -87,3 +88,14 @@ for (const stack of [PRISMA_POSTGRES, PRISMA_MYSQL, PRISMA_SQLITE]) {
     });
   });
 }
+
+test("a mock of Prisma, whose queries give nothing, is an error and no endless loop", async () => {
+  const tx = { $queryRawUnsafe: async () => undefined };
+  const ledger = prismaLedger(
+    { ...tx, $connect() {}, $transaction: (body) => body(tx) },
+    { dialect: "postgres" },
+  );
+  const { call } = serverOn({ resolve: (_args, info) => ledger.once(info, () => "sold") });
+
+  expect(await call(TEA)).toMatch(/^prismaLedger: .*mock/);
+});

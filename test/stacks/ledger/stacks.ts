@@ -10,10 +10,17 @@ function stack(name: string, dialect: Dialect, client: string, endsIdleTransacti
 }
 
 export const PRISMA_POSTGRES = stack("Prisma on PostgreSQL", "postgres", "prisma", true);
-export const PRISMA_MYSQL = stack("Prisma on MySQL", "mysql", "prisma", true);
+export const PRISMA_MYSQL = stack("Prisma on MySQL", "mysql", "prisma", false);
 export const PRISMA_SQLITE = stack("Prisma on SQLite", "sqlite", "prisma", false);
 export const KNEX_MYSQL = stack("Knex on MySQL", "mysql", "knex", true);
 export const TYPEORM_MYSQL = stack("TypeORM on MySQL", "mysql", "typeorm", true);
+export const KYSELY_MYSQL = stack("Kysely on MySQL", "mysql", "kysely", true);
+export const DRIZZLE_MYSQL = stack("Drizzle on MySQL", "mysql", "drizzle-mysql", true);
+export const SEQUELIZE_MYSQL = stack("Sequelize on MySQL", "mysql", "sequelize", false);
+export const MIKRO_ORM_MYSQL: Stack = {
+  ...stack("MikroORM on MySQL", "mysql", "mikro-orm", false),
+  writesAfterDeadlock: true,
+};
 
 /** The stacks that need a package from test/stacks. */
 export const ORM_STACKS: Stack[] = [
@@ -26,13 +33,15 @@ export const ORM_STACKS: Stack[] = [
   stack("Sequelize on PostgreSQL", "postgres", "sequelize", false),
   PRISMA_MYSQL,
   TYPEORM_MYSQL,
-  stack("Drizzle on MySQL", "mysql", "drizzle-mysql", true),
+  DRIZZLE_MYSQL,
+  SEQUELIZE_MYSQL,
   PRISMA_SQLITE,
 ];
 
 /** Each pairs an adapter and a dialect that the stacks above have tested apart, so these get a shorter suite. */
 export const FURTHER_STACKS: Stack[] = [
-  stack("Kysely on MySQL", "mysql", "kysely", true),
+  KYSELY_MYSQL,
+  MIKRO_ORM_MYSQL,
   stack("Kysely on SQLite", "sqlite", "kysely", false),
   KNEX_MYSQL,
   stack("Knex on SQLite", "sqlite", "knex", false),
@@ -45,3 +54,6 @@ export const ALL_STACKS: Stack[] = [DRIZZLE_SQLITE, DRIZZLE_PG, PG, ...ORM_STACK
 
 export const stacksOn = (dialect: Dialect): Stack[] =>
   ALL_STACKS.filter((stack) => stack.dialect === dialect);
+
+export const stackNamed = (name: string): Stack =>
+  [...ALL_STACKS, ...FURTHER_STACKS].find((stack) => stack.name === name) as Stack;

@@ -1,10 +1,19 @@
-import { spawnSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folderWith, ROOT } from "../../cli/run.js";
+import { projectWithInstalledCore } from "../hosts/installed-core.js";
 import { generatedClient } from "./prisma-generate.js";
 
-test("tx has each library's own type", () => {
+function compile(project: string, tsc = "node_modules/.bin/tsc"): Promise<object> {
+  return new Promise((resolve) =>
+    execFile(join(ROOT, tsc), ["-p", project], (error, stdout) =>
+      resolve({ stdout, failed: error !== null }),
+    ),
+  );
+}
+
+test("tx has each library's own type", async () => {
   const project = folderWith({
     "tsconfig.json": JSON.stringify({
       extends: join(ROOT, "tsconfig.json"),
@@ -14,14 +23,31 @@ test("tx has each library's own type", () => {
         rootDir: "/",
         allowImportingTsExtensions: true,
         typeRoots: [join(ROOT, "node_modules/@types")],
-        paths: { "#prisma": [generatedClient("postgres")] },
+        paths: { "#prisma": [await generatedClient("postgres")] },
       },
       include: [join(ROOT, "test/stacks/ledger/transaction-types.ts")],
     }),
   });
-  const { stdout, status } = spawnSync(join(ROOT, "node_modules/.bin/tsc"), ["-p", project], {
-    encoding: "utf8",
+
+  expect(await compile(project)).toEqual({ stdout: "", failed: false });
+}, 180_000);
+
+test("a package that emits declarations can export its ledger", async () => {
+  const project = projectWithInstalledCore({
+    "tsconfig.json": JSON.stringify({
+      compilerOptions: { module: "nodenext", strict: true, declaration: true, skipLibCheck: true, types: [] },
+    }),
+    "sql.mts": `import { sqlLedger } from "@graphql-dedupe/core/sql";
+      export const ledger = sqlLedger<string>({ dialect: "mysql", transaction: (body) => body(""), query() {} });
+      export const once = ledger.once;`,
+    "drizzle.mts": `import { mysqlLedger, postgresLedger, sqliteLedger } from "@graphql-dedupe/core/drizzle";
+      declare const db: { transaction(body: (tx: string) => unknown): unknown };
+      export const [mysql, postgres, sqlite] = [mysqlLedger(db), postgresLedger(db), sqliteLedger(db)];
+      export const once = sqlite.once;`,
   });
 
-  expect({ stdout, status }).toEqual({ stdout: "", status: 0 });
+  expect(await compile(project, "test/stacks/node_modules/typescript-5/bin/tsc")).toEqual({
+    stdout: "",
+    failed: false,
+  });
 }, 180_000);

@@ -1,12 +1,36 @@
 import { newOwner } from "../../owner.js";
-import type { AttemptRow, ClaimRows, Database } from "../database.js";
-import type { Driver, Row, Session, Statement } from "../driver.js";
+import {
+  type AttemptRow,
+  type ClaimRows,
+  type Database,
+  IDLE_TIMEOUT_MS,
+  LOCK_TIMEOUT_MS,
+} from "../database.js";
+import type { Driver, Row, Session, SessionSettings, Statement } from "../driver.js";
 import { lostTransaction } from "../errors.js";
 import { awaited, type Program } from "../program.js";
-import { inOwnSession, OWN_LOCK_TIMEOUT } from "./mysql-session.js";
-import { list, raw, sql } from "./sql.js";
 import { plainReads, SqlTransaction } from "./sql-transaction.js";
-import { attemptsIn, claimsIn, Statements, textOf } from "./statements.js";
+import { attemptsIn, claimsIn, list, numberIn, raw, Statements, sql, textIn } from "./statements.js";
+
+const OWN_LOCK_TIMEOUT = "SET SESSION innodb_lock_wait_timeout = @dedupe_lock_wait";
+const OWN_TIMEOUTS = `${OWN_LOCK_TIMEOUT}, SESSION wait_timeout = @dedupe_wait`;
+
+/**
+ * MySQL has no settings that end with a transaction, so these are only for a connection that the driver holds.
+ * With autocommit on, whatever a callback wrote after a swallowed deadlock would commit by itself.
+ * `wait_timeout` ends the connection of a paused process, which frees its rows.
+ */
+const SETTINGS: SessionSettings = {
+  set: `SET @dedupe_autocommit = @@session.autocommit, @dedupe_wait = @@session.wait_timeout,
+    @dedupe_lock_wait = @@session.innodb_lock_wait_timeout, SESSION autocommit = 0,
+    SESSION wait_timeout = ${IDLE_TIMEOUT_MS / 1000}, SESSION innodb_lock_wait_timeout = ${LOCK_TIMEOUT_MS / 1000}`,
+  restore: `${OWN_TIMEOUTS}, SESSION autocommit = @dedupe_autocommit`,
+};
+
+/** How many statements of each kind that writes this connection has run. It needs no privilege. */
+const WRITE_COUNTS = raw(
+  "SHOW SESSION STATUS WHERE Variable_name REGEXP '^Com_(insert|update|delete|replace|load)'",
+);
 
 const NOW = raw("(TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(3)) DIV 1000)");
 const statements = new Statements({
@@ -36,13 +60,22 @@ function inAscii({ text, values }: Statement): Statement {
 class MysqlTransaction extends SqlTransaction {
   /** A deadlock ends the transaction, and the callback may swallow its error. The row with this name is then gone too. */
   readonly #marker = newOwner();
+  readonly #hasSettings: boolean;
+  /** Without the ledger's lock timeout a wait would have no limit of ours, so there is none, and the protocol asks again. */
+  readonly #forUpdate: Statement;
+  #stage: "plain" | "locked" | "calledBack" = "plain";
+  #writesBefore: number | undefined;
 
-  constructor(session: Session) {
+  constructor(session: Session, noWait: boolean) {
     super(session, statements);
+    this.#hasSettings = session.hasSettings === true;
+    this.#forUpdate = raw(this.#hasSettings && !noWait ? "FOR UPDATE" : "FOR UPDATE NOWAIT");
   }
 
   *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
-    const lock = sql`SELECT ${statements.claimColumns()} FROM ${CLAIMS_BY_KEY} WHERE digest IN (${list(locked)}) FOR UPDATE`;
+    this.#stage = "locked";
+    const lock = sql`SELECT ${statements.claimColumns()} FROM ${CLAIMS_BY_KEY}
+      WHERE digest IN (${list(locked)}) ${this.#forUpdate}`;
     const rows = locked.length > 0 ? yield* this.query(lock) : [];
     if (rows.length < locked.length)
       throw Object.assign(new Error("A row was deleted before the ledger could lock it."), {
@@ -52,23 +85,49 @@ class MysqlTransaction extends SqlTransaction {
   }
 
   *lockAttempt(id: string): Program<AttemptRow | undefined> {
-    return attemptsIn(yield* this.query(sql`${statements.readAttempt(id)} FOR UPDATE`))[0];
+    return attemptsIn(yield* this.query(sql`${statements.readAttempt(id)} ${this.#forUpdate}`))[0];
   }
 
-  delete(digests: readonly string[], ownAttemptId?: string): Program<void> {
-    return this.send(
+  *delete(digests: readonly string[], ownAttemptId?: string): Program<void> {
+    // A DELETE has no NOWAIT. After a callback it must wait, since the transaction cannot be repeated.
+    if (!this.#hasSettings && this.#stage !== "calledBack")
+      yield* this.query(
+        sql`SELECT digest FROM ${CLAIMS_BY_KEY} WHERE digest IN (${list(digests)}) ${this.#forUpdate}`,
+      );
+    yield* this.send(
       sql`DELETE dedupe_claims FROM ${CLAIMS_BY_KEY} WHERE ${statements.deletable(digests, ownAttemptId)}`,
     );
   }
 
-  override *beforeCallback(): Program<void> {
-    yield* this.send(insertPlaceholders([this.#marker]));
-    yield* this.send(OWN_LOCK_TIMEOUT);
+  /**
+   * A plain transaction may have no table for the marker, so it gets a savepoint. MySQL cannot prepare that
+   * statement, and an ORM whose connection the driver does not hold may prepare them all.
+   */
+  *beforeCallback(watchWrites: boolean): Program<void> {
+    const isPlain = this.#stage === "plain";
+    if (!isPlain) yield* this.send(insertPlaceholders([this.#marker]));
+    else if (this.#hasSettings) yield* this.setSavepoint();
+    if (this.#hasSettings) yield* this.send(raw(isPlain ? OWN_TIMEOUTS : OWN_LOCK_TIMEOUT));
+    if (watchWrites) this.#writesBefore = yield* this.#countWrites();
   }
 
-  *afterCallback(): Program<undefined> {
-    if ((yield* this.read([this.#marker])).size === 0) throw lostTransaction("MySQL");
-    yield* this.delete([this.#marker]);
+  *afterCallback(): Program<boolean | undefined> {
+    const before = this.#writesBefore;
+    const wrote = before === undefined ? undefined : (yield* this.#countWrites()) !== before;
+    if (this.#stage !== "plain") {
+      if ((yield* this.read([this.#marker])).size === 0) throw lostTransaction("MySQL");
+      this.#stage = "calledBack";
+      yield* this.delete([this.#marker]);
+    } else if (this.#hasSettings) yield* this.releaseSavepoint("MySQL");
+    return wrote;
+  }
+
+  /** Undefined where a proxy keeps the counts back, or an ORM renames their column. */
+  *#countWrites(): Program<number | undefined> {
+    const rows = yield* this.query(WRITE_COUNTS);
+    return rows[0] && "Value" in rows[0]
+      ? rows.reduce((sum, row) => sum + numberIn(row, "Value"), 0)
+      : undefined;
   }
 
   protected override send(statement: Statement): Program<void> {
@@ -89,33 +148,33 @@ function* createMissing(session: Session, digests: readonly string[]): Program<v
   if (missing.length > 0) yield session.send(insertPlaceholders(missing));
 }
 
-/** Finds due rows without locks, and then locks only those, so that it blocks no call. */
-function* sweepDue(session: Session, limit: number): Program<number> {
-  const digestsOf = (statement: Statement): Program<readonly Row[]> => awaited(session.query(statement));
-  const due = digestsIn(
-    yield* digestsOf(sql`SELECT digest FROM dedupe_claims WHERE sweep_at <= ${NOW} LIMIT ${limit}`),
-  );
-  if (due.length === 0) return 0;
-  const locked = digestsIn(
-    yield* digestsOf(sql`SELECT digest FROM ${CLAIMS_BY_KEY}
-      WHERE digest IN (${list(due)}) AND sweep_at <= ${NOW} FOR UPDATE SKIP LOCKED`),
-  );
+/** Locks only the rows that were found due, and none that is in use, so that it blocks no call. */
+function* sweepDue(session: Session, due: readonly string[]): Program<number> {
+  const lock = sql`SELECT digest FROM ${CLAIMS_BY_KEY}
+    WHERE digest IN (${list(due)}) AND sweep_at <= ${NOW} FOR UPDATE SKIP LOCKED`;
+  const locked = digestsIn(yield* awaited(session.query(lock)));
   if (locked.length > 0)
     yield session.send(sql`DELETE dedupe_claims FROM ${CLAIMS_BY_KEY} WHERE digest IN (${list(locked)})`);
   return locked.length;
 }
 
-const digestsIn = (rows: readonly Row[]): string[] => rows.map(({ digest }) => textOf(digest));
+const digestsIn = (rows: readonly Row[]): string[] => rows.map((row) => textIn(row, "digest"));
 
 export function mysqlDatabase(driver: Driver): Database {
-  const transaction = <T>(body: (session: Session) => Program<T>): Promise<T> =>
-    driver.transaction((session) => inOwnSession(session, body));
   return {
-    async transaction(digests, body) {
-      if (digests.length > 0) await transaction((session) => createMissing(session, digests));
-      return transaction((session) => body(new MysqlTransaction(session)));
+    async transaction(digests, body, { info, noWait = false } = {}) {
+      if (digests.length > 0)
+        await driver.transaction((session) => createMissing(session, digests), undefined, SETTINGS);
+      return driver.transaction((session) => body(new MysqlTransaction(session, noWait)), info, SETTINGS);
     },
     ...plainReads(statements, (statement) => driver.query(statement)),
-    sweep: async (limit) => (driver.isClosed?.() ? 0 : transaction((session) => sweepDue(session, limit))),
+    async sweep(limit) {
+      const due = digestsIn(
+        await driver.query(sql`SELECT digest FROM dedupe_claims WHERE sweep_at <= ${NOW} LIMIT ${limit}`),
+      );
+      return due.length > 0
+        ? driver.transaction((session) => sweepDue(session, due), undefined, SETTINGS)
+        : 0;
+    },
   };
 }

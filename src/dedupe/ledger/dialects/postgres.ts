@@ -4,13 +4,13 @@ import {
   type Database,
   IDLE_TIMEOUT_MS,
   LOCK_TIMEOUT_MS,
+  SWEEP_TIMEOUT_MS,
 } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
 import { ENDED_BY_CALLBACK } from "../errors.js";
 import type { Program } from "../program.js";
-import { raw, sql } from "./sql.js";
 import { plainReads, SqlTransaction } from "./sql-transaction.js";
-import { attemptsIn, claimsIn, onConflict, Statements } from "./statements.js";
+import { attemptsIn, claimsIn, onConflict, raw, Statements, sql, textIn } from "./statements.js";
 
 const NOW = raw("(date_part('epoch', clock_timestamp()) * 1000)::bigint");
 const statements = new Statements({ now: () => NOW, replacing: onConflict });
@@ -126,7 +126,7 @@ class PostgresTransaction extends SqlTransaction {
   }
 
   #noteRoleAndPath(row: Row | undefined): void {
-    this.#own = { role: String(row?.role), path: String(row?.path) };
+    this.#own = { role: textIn(row, "role"), path: textIn(row, "path") };
   }
 
   /** Two tries of one attempt seldom overlap, so this does not wait, and the protocol asks again. */
@@ -142,7 +142,7 @@ class PostgresTransaction extends SqlTransaction {
       WHERE ${statements.deletable(digests, ownAttemptId)} ORDER BY digest COLLATE "C" FOR UPDATE)`);
   }
 
-  override *beforeCallback(watchWrites: boolean): Program<void> {
+  *beforeCallback(watchWrites: boolean): Program<void> {
     this.#watchesWrites = watchWrites;
     if (this.#own) return;
     // A plain transaction. This is a query, so that a BEGIN that the driver has held back goes with it.
@@ -182,7 +182,6 @@ export interface PostgresOptions {
 
 export function postgresDatabase(driver: Driver, { survivesDisconnect }: PostgresOptions): Database {
   const endIfIdle = survivesDisconnect ? END_IF_IDLE : raw("''");
-  const query = (statement: Statement): Promise<readonly Row[]> => driver.query(numbered(statement));
   return {
     transaction(_digests, body, options) {
       const lockTimeoutMs = options?.noWait ? NO_WAIT_MS : LOCK_TIMEOUT_MS;
@@ -191,14 +190,14 @@ export function postgresDatabase(driver: Driver, { survivesDisconnect }: Postgre
         options?.info,
       );
     },
-    ...plainReads(statements, query),
+    ...plainReads(statements, (statement) => driver.query(numbered(statement))),
     async sweep(limit) {
       if (driver.isClosed?.()) return 0;
       // `now()` is stable where `clock_timestamp()` is not, and only a stable bound can use the index.
-      const swept = await query(sql`DELETE FROM dedupe_claims WHERE digest = ANY (ARRAY(
+      const sweep = sql`DELETE FROM dedupe_claims WHERE digest = ANY (ARRAY(
         SELECT digest FROM dedupe_claims WHERE sweep_at <= (date_part('epoch', now()) * 1000)::bigint
-        ORDER BY sweep_at LIMIT ${limit} FOR UPDATE SKIP LOCKED)) RETURNING 1 AS swept`);
-      return swept.length;
+        ORDER BY sweep_at LIMIT ${limit} FOR UPDATE SKIP LOCKED)) RETURNING 1 AS swept`;
+      return (await driver.query(sweep, SWEEP_TIMEOUT_MS)).length;
     },
   };
 }

@@ -1,7 +1,8 @@
 import type { AttemptRow, Callback, ClaimRow, ClaimRows, Database, Transaction } from "../database.js";
 import type { Row, Session, Statement } from "../driver.js";
+import { errorKind, lostTransaction } from "../errors.js";
 import { awaited, type Program } from "../program.js";
-import { attemptsIn, claimsIn, type Statements } from "./statements.js";
+import { attemptsIn, claimsIn, raw, type Statements } from "./statements.js";
 
 /** The part of a transaction that is alike in all dialects. Each adds how it locks and deletes, and what it does around the callback. */
 export abstract class SqlTransaction implements Transaction {
@@ -16,14 +17,12 @@ export abstract class SqlTransaction implements Transaction {
   abstract lock(locked: readonly string[], onlyRead?: readonly string[]): Program<ClaimRows>;
   abstract lockAttempt(id: string): Program<AttemptRow | undefined>;
   abstract delete(digests: readonly string[], ownAttemptId?: string): Program<void>;
-
-  *beforeCallback(_watchWrites: boolean): Program<void> {}
+  abstract beforeCallback(watchWrites: boolean): Program<void>;
+  abstract afterCallback(): Program<boolean | undefined>;
 
   run(callback: Callback): Program<unknown> {
     return awaited(this.#session.run(callback));
   }
-
-  abstract afterCallback(): Program<boolean | undefined>;
 
   *read(digests: readonly string[]): Program<ClaimRows> {
     return claimsIn(digests.length > 0 ? yield* this.query(this.#statements.readClaims(digests)) : []);
@@ -39,6 +38,22 @@ export abstract class SqlTransaction implements Transaction {
 
   deleteAttempt(id: string): Program<void> {
     return this.send(this.#statements.deleteAttempt(id));
+  }
+
+  /** A savepoint ends with its transaction, so it shows whether that has outlasted the callback, and needs no table. */
+  protected setSavepoint(): Program<void> {
+    return this.send(raw("SAVEPOINT dedupe_callback"));
+  }
+
+  protected *releaseSavepoint(database: string): Program<void> {
+    try {
+      yield* this.send(raw("RELEASE SAVEPOINT dedupe_callback"));
+    } catch (cause) {
+      const kind = errorKind(cause);
+      throw kind === "unreachable" || kind === "busy"
+        ? cause
+        : Object.assign(lostTransaction(database), { cause });
+    }
   }
 
   protected query(statement: Statement): Program<readonly Row[]> {

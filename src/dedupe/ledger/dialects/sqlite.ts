@@ -3,9 +3,8 @@ import type { AttemptRow, ClaimRow, ClaimRows, Database, Transaction } from "../
 import type { Driver, Row, Session, Statement } from "../driver.js";
 import { lostTransaction } from "../errors.js";
 import { awaited, type Program } from "../program.js";
-import { raw, sql } from "./sql.js";
 import { plainReads, SqlTransaction } from "./sql-transaction.js";
-import { attemptsIn, claimsIn, onConflict, Statements } from "./statements.js";
+import { attemptsIn, claimsIn, numberIn, onConflict, raw, Statements, sql } from "./statements.js";
 
 /** SQLite has no clock but this machine's. The time is a bound value, so that statements can be prepared once. */
 const now = (): Statement => ({ text: "?", values: [Date.now()] });
@@ -34,7 +33,7 @@ class SqliteTransaction extends SqlTransaction {
     return this.send(sql`DELETE FROM dedupe_claims WHERE ${statements.deletable(digests, ownAttemptId)}`);
   }
 
-  override *beforeCallback(watchWrites: boolean): Program<void> {
+  *beforeCallback(watchWrites: boolean): Program<void> {
     if (watchWrites) this.#changesBefore = yield* this.#totalChanges();
   }
 
@@ -44,7 +43,7 @@ class SqliteTransaction extends SqlTransaction {
   }
 
   *#totalChanges(): Program<number> {
-    return Number((yield* this.query(TOTAL_CHANGES))[0]?.changes);
+    return numberIn((yield* this.query(TOTAL_CHANGES))[0], "changes");
   }
 }
 
@@ -105,13 +104,13 @@ class OrmTransaction extends SqliteTransaction {
   }
 
   override *beforeCallback(watchWrites: boolean): Program<void> {
-    if (!this.#marker) yield* this.send(raw("SAVEPOINT dedupe_callback"));
+    if (!this.#marker) yield* this.setSavepoint();
     yield* super.beforeCallback(watchWrites);
   }
 
   override *afterCallback(): Program<boolean | undefined> {
     const wrote = yield* super.afterCallback();
-    yield* this.#marker ? this.#removeMarker() : this.#releaseSavepoint();
+    yield* this.#marker ? this.#removeMarker() : this.releaseSavepoint("SQLite");
     return wrote;
   }
 
@@ -125,14 +124,6 @@ class OrmTransaction extends SqliteTransaction {
     const remove = sql`DELETE FROM dedupe_claims WHERE digest = ${this.#marker} RETURNING digest`;
     this.#marker = undefined;
     if ((yield* this.query(remove)).length === 0) throw lostTransaction("SQLite");
-  }
-
-  *#releaseSavepoint(): Program<void> {
-    try {
-      yield* this.send(raw("RELEASE dedupe_callback"));
-    } catch (cause) {
-      throw Object.assign(lostTransaction("SQLite"), { cause });
-    }
   }
 }
 

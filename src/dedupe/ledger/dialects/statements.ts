@@ -6,8 +6,39 @@ import {
   type ClaimRow,
   type ClaimRows,
 } from "../database.js";
-import type { Row, Statement } from "../driver.js";
-import { list, raw, sql } from "./sql.js";
+import type { Row, Statement, Value } from "../driver.js";
+
+type Part = string | number | undefined | Statement;
+
+/**
+ * Builds a statement with `?` placeholders. A string becomes a bound value, and so stays text whatever
+ * it holds. A number is written out, since drivers disagree on the type of a bound one. Undefined is NULL.
+ */
+export function sql(pieces: TemplateStringsArray, ...parts: readonly Part[]): Statement {
+  return joined(parts, (index) => pieces[index] ?? "");
+}
+
+/** The parts, with commas between them. */
+export function list(parts: readonly Part[]): Statement {
+  return joined(parts, (index) => (index > 0 && index < parts.length ? "," : ""));
+}
+
+/** SQL that is written in this library. Never a user's text. */
+export function raw(text: string): Statement {
+  return { text, values: [] };
+}
+
+function joined(parts: readonly Part[], textBefore: (index: number) => string): Statement {
+  const values: Value[] = [];
+  let text = textBefore(0);
+  for (const [index, part] of parts.entries()) {
+    if (typeof part === "string") values.push(part);
+    else if (typeof part === "object") for (const value of part.values) values.push(value);
+    text += typeof part === "object" ? part.text : typeof part === "string" ? "?" : (part ?? "NULL");
+    text += textBefore(index + 1);
+  }
+  return { text, values };
+}
 
 /** Where the dialects' words differ. */
 export interface Syntax {
@@ -86,28 +117,50 @@ export class Statements {
   }
 }
 
+/** A row that is not as the ledger asked for it must never pass for a free key, or for another result. */
+function misshapen(row: Row | undefined, column: string): TypeError {
+  return new TypeError(
+    `The ledger cannot read the column "${column}" in a row with {${Object.keys(row ?? {}).join(", ")}}. Its rows must reach it as the database sent them: turn off what renames, nests or parses columns, such as mysql2's nestTables.`,
+  );
+}
+
 /** Some drivers return a column with a binary collation as bytes. */
-export function textOf(value: unknown): string {
-  return value instanceof Uint8Array ? Buffer.from(value).toString() : String(value);
+export function textIn(row: Row | undefined, column: string): string {
+  const value = row?.[column];
+  if (typeof value === "string") return value;
+  if (value instanceof Uint8Array) return Buffer.from(value).toString();
+  throw misshapen(row, column);
+}
+
+/** Drivers return a 64-bit integer as a number, a bigint, a string or a class of their own. */
+export function numberIn(row: Row | undefined, column: string): number {
+  const value = row?.[column];
+  const number = typeof value === "number" ? value : Number(String(value));
+  if (Number.isNaN(number)) throw misshapen(row, column);
+  return number;
 }
 
 export function claimsIn(rows: readonly Row[]): ClaimRows {
-  const claims = rows.map(
-    ({ digest, fingerprint, result, remaining }): ClaimRow => ({
-      digest: textOf(digest),
-      fingerprint: textOf(fingerprint),
-      result: result == null ? undefined : textOf(result),
-      remainingMs: Number(remaining ?? Infinity),
-    }),
-  );
-  return new Map(claims.map((claim) => [claim.digest, claim]));
+  const claims = new Map<string, ClaimRow>();
+  for (const row of rows) {
+    const digest = textIn(row, "digest");
+    claims.set(digest, {
+      digest,
+      fingerprint: textIn(row, "fingerprint"),
+      result: isNull(row, "result") ? undefined : textIn(row, "result"),
+      remainingMs: isNull(row, "remaining") ? Infinity : numberIn(row, "remaining"),
+    });
+  }
+  return claims;
 }
 
+const isNull = (row: Row, column: string): boolean => row[column] == null && column in row;
+
 export function attemptsIn(rows: readonly Row[]): AttemptRow[] {
-  return rows.map(({ id, state, started, age }) => ({
-    id: textOf(id),
-    state: textOf(state),
-    startedAt: Number(started),
-    ageMs: Number(age),
+  return rows.map((row) => ({
+    id: textIn(row, "id"),
+    state: textIn(row, "state"),
+    startedAt: numberIn(row, "started"),
+    ageMs: numberIn(row, "age"),
   }));
 }

@@ -5,18 +5,9 @@ import type { Callback } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
 import { runSync } from "../program.js";
 import { assertInTransaction, GroupCommit, type SqliteClient, type SqliteStatement } from "./group-commit.js";
-import { closingIterators, watchIterators } from "./sqlite-iterators.js";
 
 /** The text of a statement depends on its number of keys, so the prepared ones need a limit. */
 const MAX_PREPARED = 100;
-
-/** The ORM's side of the driver. */
-export interface SqliteOrm<Tx> {
-  /** Runs `body` in a savepoint, and rolls that back if it throws. */
-  savepoint<T>(body: (tx: Tx) => T): T;
-  /** Calls the user's callback, and sees to it that `tx` does nothing afterwards. */
-  enter(tx: Tx, callback: Callback): unknown;
-}
 
 function notSynchronous(): TypeError {
   return new TypeError(
@@ -24,7 +15,8 @@ function notSynchronous(): TypeError {
   );
 }
 
-export function betterSqlite3Driver<Tx>(client: SqliteClient, orm: SqliteOrm<Tx>): Driver {
+/** `enter` calls the user's callback with the ORM's transaction object, and sees to it that this does nothing afterwards. */
+export function betterSqlite3Driver(client: SqliteClient, enter: (callback: Callback) => unknown): Driver {
   const commits = new GroupCommit(client);
   const prepared = new Map<string, SqliteStatement>();
 
@@ -35,25 +27,24 @@ export function betterSqlite3Driver<Tx>(client: SqliteClient, orm: SqliteOrm<Tx>
       if (prepared.size === MAX_PREPARED) prepared.clear();
       statement = client.prepare(text);
       prepared.set(text, statement);
-      watchIterators(statement);
     }
     if (statement.reader) return statement.all(values) as Row[];
     statement.run(values);
     return [];
   }
 
-  function run(tx: Tx, callback: Callback): unknown {
+  function run(callback: Callback): unknown {
     if (isAsyncFunction(callback)) throw notSynchronous();
-    const value = closingIterators(() => orm.enter(tx, callback));
+    const value = enter(callback);
     if (value instanceof Promise) value.catch(() => {});
     if (isThenable(value)) throw notSynchronous();
     assertInTransaction(client);
     return value;
   }
 
-  const sessionOf = (tx: Tx): Session => ({ query, send: query, run: (callback) => run(tx, callback) });
+  const session: Session = { query, send: query, run };
   return {
-    transaction: (body) => commits.run(() => orm.savepoint((tx) => runSync(body(sessionOf(tx))))),
+    transaction: (body) => commits.run(() => runSync(body(session))),
     query: async (statement) => query(statement),
     isClosed: () => !client.open,
   };

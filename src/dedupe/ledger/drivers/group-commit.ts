@@ -1,4 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
+import { errorKind } from "../errors.js";
 
 /** A better-sqlite3 database, by its shape, since this library does not depend on it. */
 export interface SqliteClient {
@@ -7,6 +8,7 @@ export interface SqliteClient {
   exec(sql: string): unknown;
   pragma(source: string, options: { simple: true }): unknown;
   prepare(sql: string): SqliteStatement;
+  unsafeMode(on: boolean): unknown;
 }
 
 export interface SqliteStatement {
@@ -36,12 +38,13 @@ export class GroupCommit {
   readonly #client: SqliteClient;
   #queue: Job[] = [];
   #scheduled = false;
+  #savepoint: Readonly<Record<"open" | "release", SqliteStatement>> | undefined;
 
   constructor(client: SqliteClient) {
     this.#client = client;
   }
 
-  /** Settles only after the commit. A job that throws must have undone its own writes. */
+  /** Settles only after the commit. A job that throws has its own writes undone, and no other. */
   run<T>(job: () => T): Promise<T> {
     return new Promise((resolve, reject) => {
       // The job keeps its own request's async context, not that of the first in its batch.
@@ -106,7 +109,7 @@ export class GroupCommit {
         answers.push(this.#runJob(job));
         if (performance.now() > endsAt) break;
       }
-      this.#client.exec("COMMIT");
+      this.#end("COMMIT");
     } catch (error) {
       for (const job of this.#queue.splice(0, started)) job.reject(error);
       this.#rollBack();
@@ -119,7 +122,7 @@ export class GroupCommit {
   /** This runs from a timer, where a throw would end the process. So a refused ROLLBACK is tried again. */
   #rollBack(): void {
     try {
-      if (this.#client.inTransaction) this.#client.exec("ROLLBACK");
+      if (this.#client.inTransaction) this.#end("ROLLBACK");
     } catch {
       setTimeout(() => this.#rollBack(), 10).unref();
     }
@@ -128,14 +131,51 @@ export class GroupCommit {
   /** Returns how to answer the job once committed. Throws if the transaction is lost, as on a full disk. */
   #runJob({ run, resolve, reject }: Job): () => void {
     try {
-      const value = run();
-      assertInTransaction(this.#client);
+      const value = this.#inSavepoint(run);
       return () => resolve(value);
     } catch (error) {
       if (this.#client.inTransaction) return () => reject(error);
       // The job's own error is not for its neighbours to see.
       reject(error);
       throw lostTransaction(error);
+    }
+  }
+
+  #inSavepoint(run: () => unknown): unknown {
+    const client = this.#client;
+    this.#savepoint ??= {
+      open: client.prepare("SAVEPOINT dedupe"),
+      release: client.prepare("RELEASE dedupe"),
+    };
+    this.#savepoint.open.run([]);
+    try {
+      const value = run();
+      assertInTransaction(client);
+      this.#savepoint.release.run([]);
+      return value;
+    } catch (error) {
+      try {
+        if (client.inTransaction) this.#end("ROLLBACK TO dedupe; RELEASE dedupe");
+      } catch {
+        // The job's writes must not commit with the others.
+        this.#rollBack();
+      }
+      throw error;
+    }
+  }
+
+  /** An iterator that a job has left open makes better-sqlite3 refuse these too, and so keep the write lock. */
+  #end(sql: string): void {
+    try {
+      this.#client.exec(sql);
+    } catch (error) {
+      if (errorKind(error) !== "openIterator") throw error;
+      this.#client.unsafeMode(true);
+      try {
+        this.#client.exec(sql);
+      } finally {
+        this.#client.unsafeMode(false);
+      }
     }
   }
 }

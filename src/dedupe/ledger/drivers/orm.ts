@@ -1,41 +1,199 @@
-// The driver for any ORM that can run a transaction and raw SQL. It is what `sqlLedger` stands on.
-import type { Driver, Row, Session, Statement } from "../driver.js";
+// The driver for any ORM that can run a transaction and raw SQL. The ORM alone begins and ends the transaction.
+import type { GraphQLResolveInfo } from "graphql";
+import { hasMethods } from "../../options.js";
+import type { AsyncLedger } from "../../types.js";
+import { mysqlDatabase } from "../dialects/mysql.js";
+import { type PostgresOptions, postgresDatabase } from "../dialects/postgres.js";
+import { sqliteDatabase } from "../dialects/sqlite.js";
+import { assertDialect, type Dialect } from "../dialects/tables.js";
+import type { Driver, Row, Session, SessionSettings, Statement } from "../driver.js";
+import { callbackEnded, fromDatabase } from "../errors.js";
+import { ledgerOn } from "../ledger.js";
 import { awaited, runAsync } from "../program.js";
 
-export interface Orm<Transaction> {
-  /** Runs `body(tx)` in your ORM's transaction, and rolls back if it throws. */
-  transaction(body: (tx: Transaction) => Promise<unknown>): PromiseLike<unknown>;
+export type Body<Transaction> = (tx: Transaction) => Promise<unknown>;
+
+export interface SqlLedgerOptions<Transaction> {
+  dialect: Dialect;
+  /** Runs `body(tx)` in a new transaction of your ORM. Rolls back if it throws, and rejects if the commit fails. */
+  transaction(body: Body<Transaction>): PromiseLike<unknown>;
   /** Resolves with the rows, as objects. `text` has the dialect's placeholders, once each and in order. */
   query(tx: Transaction, text: string, values: (string | number)[]): unknown;
 }
 
-export function ormDriver<Tx>(orm: Orm<Tx>): Driver {
-  function sessionOf(tx: Tx): Session {
-    const send = async ({ text, values }: Statement): Promise<unknown> => orm.query(tx, text, [...values]);
+export interface OrmLedgerOptions<Transaction> {
+  /**
+   * Opens the transaction of `once`, which must be a new one, and runs `body(tx)` in it. Rolls back if that
+   * throws, and rejects if the commit fails. The ledger's other transactions do not use it.
+   */
+  transaction?: ((body: Body<Transaction>, info: GraphQLResolveInfo) => PromiseLike<unknown>) | undefined;
+}
+
+/** A connection that is out of its pool from before a BEGIN until after the transaction's end. */
+export interface HeldConnection<Tx> {
+  /** Runs a statement outside the transaction. */
+  send(text: string): PromiseLike<unknown>;
+  /** `restore` is for an ORM that runs the user's hooks after its COMMIT. It is called in the end anyway. */
+  transaction(body: Body<Tx>, restore: () => Promise<void>): PromiseLike<unknown>;
+  /** Sees to it that the pool never hands this connection out again. */
+  destroy(): unknown;
+}
+
+/** What one of our own adapters knows about its ORM. */
+export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
+  /** Takes a MySQL connection from the pool for as long as `use` runs. */
+  hold?(use: (connection: HeldConnection<Tx>) => Promise<void>): PromiseLike<unknown>;
+  /** Runs around the body of every transaction, whoever has opened it. */
+  enter?(tx: Tx, body: Body<Tx>): Promise<unknown>;
+  /** Tells the ORM's transaction from its client, where every statement would commit by itself. */
+  isTransaction?(tx: Tx): boolean;
+}
+
+/** Runs the ORM's transaction under the settings. The connection goes back to its pool as it was, or not at all. */
+async function withSettings<Tx>(
+  connection: HeldConnection<Tx>,
+  settings: SessionSettings,
+  body: Body<Tx>,
+): Promise<void> {
+  async function sendOrDestroy(...texts: string[]): Promise<void> {
+    try {
+      for (const text of texts) await connection.send(text);
+    } catch (error) {
+      await connection.destroy();
+      throw error;
+    }
+  }
+  let restoring: Promise<void> | undefined;
+  // The transaction's outcome stands, whatever becomes of its connection.
+  const restore = (...first: string[]): Promise<void> =>
+    (restoring ??= sendOrDestroy(...first, settings.restore).catch(() => {}));
+
+  await sendOrDestroy(settings.set);
+  try {
+    await connection.transaction(body, restore);
+  } catch (error) {
+    // Restoring autocommit would commit whatever the ORM has failed to roll back.
+    await restore("ROLLBACK");
+    throw error;
+  }
+  await restore();
+}
+
+function ormDriver<Tx>(
+  name: string,
+  orm: Adapter<Tx>,
+  { transaction: openOnce }: OrmLedgerOptions<Tx>,
+): Driver {
+  function sessionOf(tx: Tx, hasSettings: boolean): Session {
+    async function send({ text, values }: Statement): Promise<unknown> {
+      try {
+        return await orm.query(tx, text, [...values]);
+      } catch (error) {
+        throw fromDatabase(error);
+      }
+    }
     async function query(statement: Statement): Promise<readonly Row[]> {
       const rows = await send(statement);
       // Anything else, taken for "no rows", would let every duplicate through.
       if (Array.isArray(rows) && !rows.some((row) => Array.isArray(row) || typeof row !== "object"))
         return rows;
       throw new TypeError(
-        "sqlLedger: query must resolve with an array of rows, each an object by column name.",
+        `${name}: a query must resolve with an array of rows, each an object by column name.`,
       );
     }
-    return { query, send, run: (callback) => callback(tx as never) };
+    return { query, send, hasSettings, run: (callback) => callback(tx as never) };
   }
 
-  const transaction: Driver["transaction"] = async (body) => {
+  const transaction: Driver["transaction"] = async (program, info, settings) => {
     // The body's own outcome counts: an ORM may drop its value, or replace its error with that of the ROLLBACK.
     let running: Promise<unknown> | undefined;
+    const bodyWith = (hasSettings: boolean): Body<Tx> => {
+      const body: Body<Tx> = (tx) => (running = runAsync(program(sessionOf(tx, hasSettings))));
+      return (tx) => orm.enter?.(tx, body) ?? body(tx);
+    };
+    const checked: Body<Tx> = async (tx) => {
+      if (orm.isTransaction?.(tx) !== false) return bodyWith(false)(tx);
+      throw new TypeError(`${name}: transaction must call its body with the transaction that it has opened.`);
+    };
     try {
-      await orm.transaction((tx) => (running = runAsync(body(sessionOf(tx)))));
+      if (info && openOnce) await openOnce(checked, info);
+      else if (settings && orm.hold) await orm.hold((held) => withSettings(held, settings, bodyWith(true)));
+      else await orm.transaction(bodyWith(false));
     } catch (error) {
       await running;
-      throw error;
+      throw fromDatabase(error);
     }
     if (!running)
-      throw new TypeError("sqlLedger: transaction must call its body, and return the ORM's promise.");
+      throw new TypeError(`${name}: transaction must call its body, and return the ORM's promise.`);
     return running as Promise<never>;
   };
   return { transaction, query: (statement) => transaction((session) => awaited(session.query(statement))) };
+}
+
+/** `name` is the adapter's, for errors. `options` are its user's. */
+export function ormLedger<Tx>(
+  name: string,
+  orm: Adapter<Tx>,
+  options: OrmLedgerOptions<Tx> = {},
+): AsyncLedger<Tx> {
+  assertDialect(orm.dialect, name);
+  if (typeof options === "function" || !["function", "undefined"].includes(typeof options.transaction))
+    throw new TypeError(`${name}: the options must be { transaction }, with a function (body, info).`);
+  const driver = ormDriver(name, orm, options);
+  if (orm.dialect === "postgres") return ledgerOn(postgresDatabase(driver, orm));
+  return ledgerOn(
+    orm.dialect === "mysql" ? mysqlDatabase(driver) : sqliteDatabase(driver, { driverLocks: false }),
+  );
+}
+
+/** A ledger on any ORM that can run a transaction and raw SQL. */
+export function sqlLedger<Transaction>(options: SqlLedgerOptions<Transaction>): AsyncLedger<Transaction> {
+  if (!hasMethods(options, "transaction", "query"))
+    throw new TypeError("sqlLedger: pass { dialect, transaction, query }, the last two as functions.");
+  return ormLedger("sqlLedger", {
+    dialect: options.dialect,
+    transaction: (body) => options.transaction(body),
+    query: (tx, text, values) => options.query(tx, text, values),
+    survivesDisconnect: false,
+  });
+}
+
+/** A connection of mysql or mysql2, in the form that takes a callback. */
+export interface MysqlConnection {
+  query(text: string, done: (error: unknown) => void): unknown;
+  destroy(): void;
+}
+
+export function holding<Tx>(
+  connection: MysqlConnection,
+  transaction: HeldConnection<Tx>["transaction"],
+): HeldConnection<Tx> {
+  return {
+    send: (text) =>
+      new Promise<void>((resolve, reject) =>
+        connection.query(text, (error) => (error ? reject(error) : resolve())),
+      ),
+    transaction,
+    destroy: () => connection.destroy(),
+  };
+}
+
+export type Send = (...args: unknown[]) => unknown;
+
+/** Whether the query, as a text or as a driver's object, is the library's own COMMIT or ROLLBACK. */
+export function endsTransaction(query: unknown): boolean {
+  const { text, sql } = Object(query);
+  return /^(commit|rollback)$/i.test(text ?? sql ?? String(query));
+}
+
+/**
+ * `send`, which once `hasEnded()` lets through only the end of the transaction. A branch of the callback can
+ * outlive it, as under a rejected `Promise.all`. Some libraries send its queries behind the ROLLBACK, where
+ * they commit by themselves, or run in the next call's transaction.
+ */
+export function refusingLate(send: Send, hasEnded: () => boolean): Send {
+  return (...args) => {
+    if (hasEnded() && !endsTransaction(args[0])) throw callbackEnded();
+    return send(...args);
+  };
 }

@@ -1,5 +1,31 @@
+import { hash } from "node:crypto";
 import type { Row, Statement } from "../driver.js";
-import type { PreparedStatements } from "./pg-prepared.js";
+
+/** Bounds on what one connection keeps. Texts differ by window and by number of keys, so there may be many. */
+const MAX_STATEMENTS = 64;
+const MAX_TEXT_LENGTH = 2000;
+
+/** A prepared search may keep the plan made for an empty table, and scan every row until the next ANALYZE. */
+const SEARCHES = /\bWHERE\b/;
+
+/** The statements that one connection has prepared, by their text. Planning takes PostgreSQL about as long as running them. */
+export class PreparedStatements {
+  readonly #names = new Map<string, string>();
+
+  nameOf(text: string): string | undefined {
+    return this.#names.get(text);
+  }
+
+  /** The name to prepare a new text under, or "" if it is to stay unnamed. Two copies of the library agree on it. */
+  newName(text: string): string {
+    const fits = this.#names.size < MAX_STATEMENTS && text.length <= MAX_TEXT_LENGTH;
+    return fits && !SEARCHES.test(text) ? `dedupe_${hash("sha256", text, "base64url")}` : "";
+  }
+
+  add(text: string, name: string): void {
+    this.#names.set(text, name);
+  }
+}
 
 /** The part of pg's connection that its custom query classes write to. */
 interface Wire {
@@ -17,6 +43,8 @@ interface Wire {
  * error does not put them in PostgreSQL's log. After an error the server skips the rest.
  */
 export class Batch {
+  /** OpenTelemetry replaces a query that has a text and no name with a plain copy, to add its comment. */
+  readonly name = "";
   readonly #statements: readonly Statement[];
   readonly #prepared: PreparedStatements | undefined;
   /** The texts that this batch prepares, and their names. */

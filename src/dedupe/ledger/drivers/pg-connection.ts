@@ -1,6 +1,6 @@
 import type { Row, Statement } from "../driver.js";
-import { Batch } from "./pg-batch.js";
-import { PreparedStatements } from "./pg-prepared.js";
+import { fromDatabase } from "../errors.js";
+import { Batch, PreparedStatements } from "./pg-batch.js";
 
 /** A client of a `pg.Pool`, by its shape, since this library does not depend on pg. */
 export interface PgClient {
@@ -115,6 +115,6 @@ export class PgConnection {
   /** Gives up its place in the pool at once, since the callback may be stuck waiting for another connection. */
   readonly #discard = (error: Error): void => {
     if (!this.#failure) this.client.release(error);
-    this.#failure ??= error;
+    this.#failure ??= fromDatabase(error);
   };
 }

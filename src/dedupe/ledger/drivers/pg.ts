@@ -1,15 +1,18 @@
 // The driver for a pg.Pool. It owns the connection, so the ledger's statements travel with BEGIN and
 // COMMIT, and cost no round trip of their own.
+import type { AsyncLedger } from "../../types.js";
 import type { Callback } from "../database.js";
+import { postgresDatabase } from "../dialects/postgres.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
-import { callbackEnded, notYourTransaction } from "../errors.js";
+import { callbackEnded, fromDatabase, notYourTransaction, throwFromDatabase } from "../errors.js";
+import { ledgerOn } from "../ledger.js";
 import { runAsync } from "../program.js";
 import { type PgClient, PgConnection } from "./pg-connection.js";
 
-export interface PgPool {
+interface PgPool {
   readonly ending: boolean;
   connect(callback: (error: Error | undefined, client: PgClient) => void): void;
-  query(text: string, values: readonly unknown[]): Promise<{ rows: Row[] }>;
+  query(config: Statement & { query_timeout: number | undefined }): Promise<{ rows: Row[] }>;
 }
 
 export function isPgPool(value: unknown): value is PgPool {
@@ -46,9 +49,9 @@ class PgSession implements Session {
 
   query(statement: Statement): Promise<readonly Row[]> {
     const statements = [...this.#heldBack.splice(0), statement];
-    return statements[0] === BEGIN
-      ? this.#connection.firstBatch(statements)
-      : this.#connection.batch(statements);
+    const rows =
+      statements[0] === BEGIN ? this.#connection.firstBatch(statements) : this.#connection.batch(statements);
+    return rows.catch(throwFromDatabase);
   }
 
   send(statement: Statement): void {
@@ -88,11 +91,13 @@ class PgSession implements Session {
 /** Not the pool's promise: an error that arrives before that has resolved would find no listener, and crash the process. */
 function connectionOf(pool: PgPool): Promise<PgConnection> {
   return new Promise((resolve, reject) =>
-    pool.connect((error, client) => (error ? reject(error) : resolve(new PgConnection(client)))),
+    pool.connect((error, client) =>
+      error ? reject(fromDatabase(error)) : resolve(new PgConnection(client)),
+    ),
   );
 }
 
-export function pgDriver(pool: PgPool, enter: Enter): Driver {
+function pgDriver(pool: PgPool, enter: Enter): Driver {
   return {
     async transaction(body) {
       const connection = await connectionOf(pool);
@@ -109,7 +114,26 @@ export function pgDriver(pool: PgPool, enter: Enter): Driver {
         connection.release();
       }
     },
-    query: async ({ text, values }) => (await pool.query(text, values)).rows,
+    query: async (statement, timeoutMs) =>
+      (await pool.query({ ...statement, query_timeout: timeoutMs }).catch(throwFromDatabase)).rows,
     isClosed: () => pool.ending,
   };
+}
+
+export function ledgerOnPool<Tx>(pool: PgPool, enter: Enter): AsyncLedger<Tx> {
+  return ledgerOn(postgresDatabase(pgDriver(pool, enter), { survivesDisconnect: true }));
+}
+
+/** A `pg.Pool`, by its shape. Both overloads are named, so that the type of `tx` is taken from the first. */
+interface Pool<Client> {
+  readonly totalCount: number;
+  connect(): Promise<Client>;
+  connect(callback: never): void;
+}
+
+/** A ledger in the database of a `pg.Pool`. `tx` is one of its clients. */
+export function pgLedger<Client>(pool: Pool<Client>): AsyncLedger<Client> {
+  if (!isPgPool(pool))
+    throw new TypeError("pgLedger: pass a pg.Pool. Calls cannot share a single pg.Client.");
+  return ledgerOnPool(pool, (client, callback) => callback(client as never));
 }

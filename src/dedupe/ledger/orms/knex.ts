@@ -1,10 +1,17 @@
 import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
+import {
+  type Body,
+  holding,
+  type MysqlConnection,
+  type OrmLedgerOptions,
+  ormLedger,
+} from "../drivers/orm.js";
 import { notYourTransaction } from "../errors.js";
-import { ormLedger } from "./sql.js";
 
 interface KnexTransaction {
+  readonly isTransaction?: boolean;
   commit(): unknown;
   rollback(): unknown;
   raw(text: string, values: readonly (string | number)[]): PromiseLike<unknown>;
@@ -12,8 +19,15 @@ interface KnexTransaction {
 
 interface Knex<Transaction> {
   readonly isTransaction?: boolean;
-  readonly client: { readonly dialect: string };
-  transaction(body: (tx: Transaction) => Promise<unknown>): Promise<unknown>;
+  readonly client: {
+    readonly dialect: string;
+    acquireConnection(): Promise<MysqlConnection>;
+    releaseConnection(connection: MysqlConnection): unknown;
+  };
+  transaction(
+    body: (tx: Transaction) => Promise<unknown>,
+    config?: { connection?: unknown },
+  ): Promise<unknown>;
 }
 
 /** By Knex's name for the dialect. `raw` resolves with the driver's own result. */
@@ -23,11 +37,8 @@ const CLIENTS: Readonly<Record<string, { dialect: Dialect; rowsOf(result: never)
   sqlite3: { dialect: "sqlite", rowsOf: (result: unknown) => result },
 };
 
-/** Knex's `commit` and `rollback` return the connection to the pool, on MySQL with the ledger's settings still on it. */
-function withoutEndings<Tx extends KnexTransaction>(
-  tx: Tx,
-  body: (tx: Tx) => Promise<unknown>,
-): Promise<unknown> {
+/** Knex's `commit` and `rollback` would end the transaction before the ledger has written its rows. */
+function withoutEndings<Tx extends KnexTransaction>(tx: Tx, body: Body<Tx>): Promise<unknown> {
   const { commit, rollback } = tx;
   for (const name of ["commit", "rollback"] as const) {
     tx[name] = () => {
@@ -40,6 +51,7 @@ function withoutEndings<Tx extends KnexTransaction>(
 /** A ledger in the database of a Knex instance. */
 export function knexLedger<Transaction extends KnexTransaction>(
   knex: Knex<Transaction>,
+  options?: OrmLedgerOptions<Transaction>,
 ): AsyncLedger<Transaction> {
   const client =
     hasMethods(knex, "transaction", "raw") && !knex.isTransaction && CLIENTS[knex.client?.dialect];
@@ -51,10 +63,19 @@ export function knexLedger<Transaction extends KnexTransaction>(
     "knexLedger",
     {
       dialect: client.dialect,
-      transaction: (body) => knex.transaction((tx) => withoutEndings(tx, body)),
+      transaction: (body) => knex.transaction(body),
+      async hold(use) {
+        const connection = await knex.client.acquireConnection();
+        await use(holding(connection, (body) => knex.transaction(body, { connection }))).finally(() =>
+          knex.client.releaseConnection(connection),
+        );
+      },
+      enter: withoutEndings,
+      isTransaction: (tx) => tx?.isTransaction === true,
       query: async (tx, text, values) =>
         client.rowsOf((await tx.raw(text.replace(/\$\d+/g, "?"), values)) as never),
+      survivesDisconnect: true,
     },
-    { survivesDisconnect: true },
+    options,
   );
 }

@@ -1,8 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
+import { IDLE_TIMEOUT_MS } from "../database.js";
 import type { Dialect } from "../dialects/tables.js";
-import { ormLedger } from "./sql.js";
+import { type Body, type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
+import { callbackEnded, errorKind, lostTransaction } from "../errors.js";
 
 interface PrismaTransaction {
   $queryRawUnsafe(text: string, ...values: unknown[]): PromiseLike<unknown>;
@@ -13,28 +15,83 @@ interface PrismaClient<Transaction> {
   $transaction(body: (tx: Transaction) => Promise<unknown>, options?: { timeout?: number }): Promise<unknown>;
 }
 
-/**
- * If Prisma's own timer ended a transaction on MySQL, the connection would go back to the pool with the
- * ledger's settings still on it. There the ledger's idle timeout does that job.
- */
-const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
+interface Operation {
+  readonly args: unknown;
+  query(args: unknown): PromiseLike<unknown>;
+}
+
+const MAX_SENDS = 5;
 
 /**
  * Prisma batches the queries that a transaction gets in one tick. If one fails, as a query that has outlived
  * the callback may, it skips the rest and resolves them with undefined. Ours is then sent again, in a tick of its own.
  */
 async function query(tx: PrismaTransaction, text: string, values: readonly unknown[]): Promise<unknown> {
-  for (;;) {
+  for (let sends = 0; sends < MAX_SENDS; sends++) {
     const rows = await tx.$queryRawUnsafe(text, ...values);
     if (rows !== undefined) return rows;
     await nextTurn();
   }
+  throw new TypeError(
+    "prismaLedger: $queryRawUnsafe resolves with undefined, as a mock does. The ledger needs a real database.",
+  );
+}
+
+/**
+ * Prisma lends nobody its connection, so a client extension does what MySQL's session settings do for other ORMs.
+ * After a deadlock it refuses every query, each of which would commit by itself. For that it sends them one at a
+ * time, as the connection runs them anyway. And it ends a transaction that is idle, in place of Prisma's own timer.
+ */
+function mysqlTransaction<Tx>(prisma: PrismaClient<Tx>, body: Body<Tx>): Promise<unknown> {
+  let queue: Promise<unknown> = Promise.resolve();
+  let refusal: (() => Error) | undefined;
+  let sending = false;
+  let idle: NodeJS.Timeout | undefined;
+
+  async function send({ args, query }: Operation): Promise<unknown> {
+    if (refusal) throw refusal();
+    sending = true;
+    try {
+      return await query(args);
+    } catch (error) {
+      if (errorKind(error) === "conflict") refusal = () => lostTransaction("MySQL");
+      throw error;
+    } finally {
+      sending = false;
+      idle?.refresh();
+    }
+  }
+
+  function $allOperations(operation: Operation): Promise<unknown> {
+    const result = queue.then(() => send(operation));
+    queue = result.catch(() => {});
+    return result;
+  }
+
+  const watched: Body<Tx> = (tx) =>
+    new Promise((resolve, reject) => {
+      idle = setTimeout(() => {
+        if (sending) return;
+        const message = `The callback of ledger.once sent no query for ${IDLE_TIMEOUT_MS} ms, so its writes were rolled back.`;
+        refusal = () => Object.assign(new Error(message), { code: "CALLBACK_IDLE" });
+        reject(refusal());
+      }, IDLE_TIMEOUT_MS);
+      // A plain transaction sends no statement of ours after the callback, which would meet the refusal.
+      body(tx).then((value) => (refusal ? reject(refusal()) : resolve(value)), reject);
+    }).finally(() => {
+      clearTimeout(idle);
+      idle = undefined;
+      refusal ??= callbackEnded;
+    });
+
+  const extensible = prisma as unknown as { $extends(extension: object): PrismaClient<Tx> };
+  return extensible.$extends({ query: { $allOperations } }).$transaction(watched, { timeout: 2 ** 31 - 1 });
 }
 
 /** A ledger in the database of a Prisma client. */
 export function prismaLedger<Transaction extends PrismaTransaction>(
   prisma: PrismaClient<Transaction>,
-  options: { dialect: Dialect },
+  options: { dialect: Dialect } & OrmLedgerOptions<Transaction>,
 ): AsyncLedger<Transaction> {
   if (!hasMethods(prisma, "$transaction", "$queryRawUnsafe", "$connect"))
     throw new TypeError("prismaLedger: pass your PrismaClient, not one of its transactions.");
@@ -43,9 +100,12 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
     "prismaLedger",
     {
       dialect,
-      transaction: (body) => prisma.$transaction(body, dialect === "mysql" ? NO_TIMEOUT : undefined),
+      transaction: (body) =>
+        dialect === "mysql" ? mysqlTransaction(prisma, body) : prisma.$transaction(body),
+      isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,
+      survivesDisconnect: true,
     },
-    { survivesDisconnect: true },
+    options,
   );
 }

@@ -1,19 +1,35 @@
 import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
-import { refusingLate, type Send } from "./late-queries.js";
-import { ormLedger } from "./sql.js";
+import {
+  type Body,
+  holding,
+  type MysqlConnection,
+  type OrmLedgerOptions,
+  ormLedger,
+  refusingLate,
+  type Send,
+} from "../drivers/orm.js";
 
 interface EntityManager {
   readonly queryRunner?: {
+    readonly isTransactionActive: boolean;
     query(text: string, values: unknown[], structured: true): Promise<{ records: unknown[] }>;
   };
 }
 
-interface DataSource<Manager> {
+interface Transacting<Manager> {
+  transaction(body: (manager: Manager) => Promise<unknown>): Promise<unknown>;
+}
+
+interface DataSource<Manager> extends Transacting<Manager> {
   readonly options: { readonly type: string };
   readonly manager: Manager;
-  transaction(body: (manager: Manager) => Promise<unknown>): Promise<unknown>;
+  createQueryRunner(): {
+    readonly manager: Transacting<Manager>;
+    connect(): Promise<MysqlConnection>;
+    release(): Promise<void>;
+  };
 }
 
 /** Not SQLite: there TypeORM runs all transactions on one connection, inside each other. */
@@ -23,15 +39,42 @@ const DIALECT_OF_TYPE: Readonly<Record<string, Dialect>> = {
   mariadb: "mysql",
 };
 
+/** Wraps `query` on the one runner that serves this transaction. */
+function wrapQuery({ queryRunner }: EntityManager, wrap: (send: Send) => Send): void {
+  const runner = queryRunner as unknown as { query: Send };
+  runner.query = wrap(runner.query.bind(runner));
+}
+
 /** TypeORM goes on sending a failed transaction's queries until its ROLLBACK has been answered. */
-function refuseQueries({ queryRunner }: EntityManager): void {
-  const runner = queryRunner as { query: Send };
-  runner.query = refusingLate(runner.query.bind(runner), () => true);
+function refusingLateQueries<Manager extends EntityManager>(
+  manager: Manager,
+  body: Body<Manager>,
+): Promise<unknown> {
+  return body(manager).catch((error) => {
+    wrapQuery(manager, (send) => refusingLate(send, () => true));
+    throw error;
+  });
+}
+
+/** An `afterTransactionCommit` subscriber may write on the same connection, and must find autocommit as it was. */
+function restoringAtCommit<Manager extends EntityManager>(
+  body: Body<Manager>,
+  restore: () => Promise<void>,
+): Body<Manager> {
+  return async (manager) => {
+    await body(manager);
+    wrapQuery(manager, (send) => async (...args) => {
+      const result = await send(...args);
+      if (args[0] === "COMMIT") await restore();
+      return result;
+    });
+  };
 }
 
 /** A ledger in the database of a TypeORM data source. `tx` is an `EntityManager`. */
 export function typeormLedger<Manager extends EntityManager>(
   dataSource: DataSource<Manager>,
+  options?: OrmLedgerOptions<Manager>,
 ): AsyncLedger<Manager> {
   const dialect =
     hasMethods(dataSource, "transaction", "createQueryRunner") && DIALECT_OF_TYPE[dataSource.options.type];
@@ -41,16 +84,26 @@ export function typeormLedger<Manager extends EntityManager>(
     "typeormLedger",
     {
       dialect,
-      transaction: (body) =>
-        dataSource.transaction((manager) =>
-          body(manager).catch((error) => {
-            refuseQueries(manager);
-            throw error;
-          }),
-        ),
+      transaction: (body) => dataSource.transaction(body),
+      async hold(use) {
+        const runner = dataSource.createQueryRunner();
+        try {
+          const connection = await runner.connect();
+          await use(
+            holding(connection, (body, restore) =>
+              runner.manager.transaction(restoringAtCommit(body, restore)),
+            ),
+          );
+        } finally {
+          await runner.release();
+        }
+      },
+      enter: refusingLateQueries,
+      isTransaction: (manager) => manager?.queryRunner?.isTransactionActive === true,
       // The manager's own `query` answers a DELETE with [rows, count].
       query: async ({ queryRunner }, text, values) => (await queryRunner?.query(text, values, true))?.records,
+      survivesDisconnect: true,
     },
-    { survivesDisconnect: true },
+    options,
   );
 }

@@ -6,7 +6,12 @@ import { kyselyLedger } from "../../../../src/dedupe/sql.js";
 import type { Client, Target } from "../../../ledger/stack.js";
 
 const DIALECTS = {
-  postgres: (url, max) => new PostgresDialect({ pool: new pg.Pool({ connectionString: url, max }) }),
+  postgres: (url, max) => {
+    const pool = new pg.Pool({ connectionString: url, max });
+    // With or without a ledger, Kysely needs this to survive a lost connection.
+    pool.on("connect", (client) => client.on("error", () => {}));
+    return new PostgresDialect({ pool });
+  },
   mysql: (uri, connectionLimit) => new MysqlDialect({ pool: createPool({ uri, connectionLimit }) }),
   sqlite: (path) => new SqliteDialect({ database: new Database(path) }),
 };

@@ -25,7 +25,7 @@ const ADAPTERS = {
 };
 
 export async function connect({ url, dialect, connections }: Target): Promise<Client> {
-  const { PrismaClient } = await import(generatedClient(dialect));
+  const { PrismaClient } = await import(await generatedClient(dialect));
   const db = new PrismaClient({ adapter: await ADAPTERS[dialect](url, connections) });
   return {
     ledger: prismaLedger(db, { dialect }),

@@ -1,20 +1,22 @@
 // The manual's example of sqlLedger.
-import { DataTypes, QueryTypes, Sequelize } from "sequelize";
+import { DataTypes, Sequelize } from "sequelize";
 import { sqlLedger } from "../../../../src/dedupe/sql.js";
 import type { Client, Target } from "../../../ledger/stack.js";
 
-export function connect({ url, connections }: Target): Client {
+export function connect({ url, dialect, connections }: Target): Client {
   const db = new Sequelize(url, { logging: false, pool: { max: connections } });
   const Sale = db.define("sale", { item: { type: DataTypes.TEXT, primaryKey: true } }, { timestamps: false });
+  const rows = async (text, options) => (await db.query(text, options))[0];
   return {
     ledger: sqlLedger({
-      dialect: "postgres",
+      dialect,
       transaction: (body) => db.transaction(body),
-      query: (transaction, text, bind) => db.query(text, { transaction, bind, type: QueryTypes.SELECT }),
+      query: (transaction, text, values) =>
+        rows(text, { transaction, [dialect === "mysql" ? "replacements" : "bind"]: values }),
     }),
     db,
     insert: (transaction, item) => Sale.create({ item }, { transaction }),
-    raw: (tx, sql) => db.query(sql, { transaction: tx === db ? null : tx, type: QueryTypes.SELECT }),
+    raw: (tx, sql) => rows(sql, { transaction: tx === db ? null : tx }),
     close: () => db.close(),
   };
 }

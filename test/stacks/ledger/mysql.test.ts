@@ -1,0 +1,131 @@
+// On MySQL the ledger loses none of the user's other writes, and commits nothing behind the ORM's back.
+import { describe, expect, test } from "vitest";
+import { fail, ownRig, type Rig } from "../../ledger/suite/rig.js";
+import { deadlocker } from "../../ledger/suite/sql-errors.js";
+import { startMysql } from "../../support/mysql.js";
+import { missing } from "../../support/programs.js";
+import {
+  DRIZZLE_MYSQL,
+  KNEX_MYSQL,
+  KYSELY_MYSQL,
+  MIKRO_ORM_MYSQL,
+  PRISMA_MYSQL,
+  SEQUELIZE_MYSQL,
+  TYPEORM_MYSQL,
+} from "./stacks.js";
+
+const TEA = 'replay(item: "tea")';
+
+/** The ledger holds these stacks' connections, and changes their settings. */
+const HELD = [DRIZZLE_MYSQL, KNEX_MYSQL, KYSELY_MYSQL, TYPEORM_MYSQL];
+
+async function expectPlainWritesToLast(rig: Rig, others: string[] = []): Promise<void> {
+  for (let count = 0; count < 5; count++) await rig.raw(rig.db, "insert into sales values ('plain')");
+  expect(await rig.sales()).toEqual([...Array(5).fill("plain"), ...others]);
+}
+
+describe.skipIf(missing("mysql"))("on MySQL", () => {
+  test.for([...HELD, PRISMA_MYSQL, SEQUELIZE_MYSQL, MIKRO_ORM_MYSQL])(
+    "$name: a deadlock in the callback is retryable, and later plain writes last",
+    async (stack, t) => {
+      const rig = await ownRig(t, stack, { connections: 1 });
+
+      const deadlock = await deadlocker(rig, t);
+
+      expect(await rig.call(TEA, { finish: (tx) => deadlock(tx) })).toBe("DEDUPE_UNAVAILABLE");
+      await expectPlainWritesToLast(rig);
+    },
+  );
+
+  test.for(HELD)(
+    "$name: a connection whose settings cannot be put back leaves the pool",
+    async (stack, t) => {
+      const rig = await ownRig(t, stack, { connections: 1 });
+      const spoil = (tx) => rig.raw(tx, "set @dedupe_wait = 'no number'");
+
+      expect(await rig.call(TEA, { finish: (tx) => spoil(tx).then(() => fail()) })).toBe("failed");
+      expect(await rig.call(TEA, { finish: (tx) => spoil(tx).then(() => "sold") })).toBe("sold");
+      await expectPlainWritesToLast(rig, ["tea"]);
+    },
+  );
+
+  test("Prisma: plain writes last after MySQL has refused to prepare a statement in once", async (t) => {
+    // The limit is the whole server's.
+    const mysql = await startMysql();
+    t.onTestFinished(() => mysql.stop());
+    const rig = await ownRig(t, PRISMA_MYSQL, { url: await mysql.createDatabase(), connections: 1 });
+    const finish = () => rig.exec("set global max_prepared_stmt_count = 0").then(() => "sold");
+
+    expect(await rig.call(TEA, { finish })).toMatch(/max_prepared_stmt_count/);
+    await rig.exec("set global max_prepared_stmt_count = default");
+    await expectPlainWritesToLast(rig);
+  });
+
+  test("Prisma: a write that waits behind the loser of a deadlock is not sent", async (t) => {
+    const rig = await ownRig(t, PRISMA_MYSQL);
+    const deadlock = await deadlocker(rig, t);
+    const finish = (tx) =>
+      deadlock(tx, (text) =>
+        Promise.allSettled([
+          rig.raw(tx, text),
+          new Promise(setImmediate).then(() => rig.insert(tx, "behind")),
+        ]),
+      );
+
+    expect([await rig.call(TEA, { finish }), await rig.sales()]).toEqual([
+      expect.stringMatching(/rolled back/),
+      [],
+    ]);
+  });
+
+  test("Prisma: a callback that waits too long loses its keys, and is not acknowledged", async (t) => {
+    const rig = await ownRig(t, PRISMA_MYSQL, { connections: 1 });
+    const held = await rig.holdOpen(TEA);
+    // Waits for the row, and so for the end of that transaction.
+    await rig.exec("select * from dedupe_claims for update");
+
+    expect([await held.end("too late"), await rig.call(TEA)]).toEqual(["DEDUPE_UNAVAILABLE", "tea #2"]);
+    expect(await rig.sales()).toEqual(["tea"]);
+  });
+
+  test("MikroORM: a flush that fails after the callback commits no key", async (t) => {
+    const rig = await ownRig(t, MIKRO_ORM_MYSQL);
+    await rig.exec("alter table sales add check (item <> 'refused')");
+    const sell = (item) => rig.once(TEA, (em) => em.create("Sale", { item }).item);
+
+    expect([await sell("refused"), await rig.claims()]).toEqual([expect.stringMatching(/constraint/), []]);
+    expect([await sell("tea"), await sell("again"), await rig.sales()]).toEqual(["tea", "tea", ["tea"]]);
+  });
+
+  describe("TypeORM:", () => {
+    /** Calls `hook` at that event of the transaction that has run a callback. */
+    function subscribe(rig: Rig, event: string, hook) {
+      rig.db.subscribers.push({
+        [event]: ({ queryRunner, manager }) => queryRunner.data.sold && hook(manager),
+      });
+      return (manager) => {
+        manager.queryRunner.data.sold = true;
+        return "sold";
+      };
+    }
+
+    test("a subscriber that throws before the commit undoes the write and its keys", async (t) => {
+      const rig = await ownRig(t, TYPEORM_MYSQL);
+      const finish = subscribe(rig, "beforeTransactionCommit", () => fail("no outbox"));
+
+      expect([await rig.call(TEA, { finish }), await rig.sales()]).toEqual(["no outbox", []]);
+      expect(await rig.call(TEA)).toBe("tea #2");
+    });
+
+    test("what a subscriber writes after the commit is there at once", async (t) => {
+      const rig = await ownRig(t, TYPEORM_MYSQL);
+      let seen: string[] | undefined;
+      const finish = subscribe(rig, "afterTransactionCommit", async (manager) => {
+        await rig.insert(manager, "audit");
+        seen = await rig.sales();
+      });
+
+      expect([await rig.call(TEA, { finish }), seen]).toEqual(["sold", ["audit", "tea"]]);
+    });
+  });
+});
