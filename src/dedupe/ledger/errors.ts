@@ -33,13 +33,19 @@ const SIGNS: Signs = [
   // The server has no connection left, and then the pool.
   [
     "busy",
-    ["53300", 1040, 1203, 1226, "P2037", "TooManyConnections", /^query_wait_timeout|^no more connections/],
+    ["53300", 1040, 1203, 1226, "P2037", "TooManyConnections", /query_wait_timeout$|^no more connections/],
   ],
   ["busy", ["P2024", 45028, "SequelizeConnectionAcquireTimeoutError", /^Knex: Timeout acquiring/]],
   ["busy", [/^timeout exceeded when trying to connect|^No connections available\.|^Queue limit reached\./]],
   // PostgreSQL's clients, MySQL's, and Prisma.
   ["unreachable", ["08000", "08003", "08006", "25P03", "25P04", "57P01", "57P02", "57P03", "57P05"]],
-  ["unreachable", ["CONNECTION_CLOSED", /^Connection terminated|^Client .* is not queryable/]],
+  [
+    "unreachable",
+    [
+      "CONNECTION_CLOSED",
+      /Connection terminated( unexpectedly| due to connection timeout)?$|is not queryable$/,
+    ],
+  ],
   [
     "unreachable",
     [1053, 1927, 4031, 45009, 45013, "PROTOCOL_CONNECTION_LOST", /connection is in closed state/],
@@ -49,7 +55,8 @@ const SIGNS: Signs = [
     ["P1001", "P1002", "P1008", "P1017", "DatabaseNotReachable", "ConnectionClosed", "SocketTimeout"],
   ],
   ["aborted", ["25P02"]],
-  ["endedByCallback", [new RegExp(ENDED_BY_CALLBACK)]],
+  // Not in single quotes, as where an ORM repeats the statement in its message.
+  ["endedByCallback", [new RegExp(`(?<!')${ENDED_BY_CALLBACK}`)]],
   ["openIterator", [/^This database connection is busy executing a query/]],
   ["missingTable", ["42P01", 1146, /no such table: dedupe_/]],
   ["wrongDialect", ["42601", "42883", 1064, 1305]],
@@ -60,7 +67,7 @@ const SIGNS: Signs = [
 const SIGNS_WITH_NETWORK: Signs = [
   ...SIGNS,
   ["unreachable", ["ECONNREFUSED", "ECONNRESET", "EPIPE", "ETIMEDOUT", "EHOSTUNREACH", "ENETUNREACH"]],
-  ["unreachable", ["ENOTFOUND", "EAI_AGAIN", "CONNECT_TIMEOUT", /^Query read timeout|^timeout expired/]],
+  ["unreachable", ["ENOTFOUND", "EAI_AGAIN", "CONNECT_TIMEOUT", /Query read timeout$|^timeout expired/]],
 ];
 
 /** Shared by every copy of this library, since one copy's ledger works in another's `createDedupe`. */

@@ -17,31 +17,15 @@ const MAX_UNANSWERED = 2;
 export function startSweeping(database: Database, warn: Warn): () => Promise<void> {
   let stopped = false;
   let failing = false;
-  let unanswered = 0;
   let sweeping: Promise<void> | undefined;
   let timer: NodeJS.Timeout;
-
-  function sweepBatch(): Promise<number> {
-    return new Promise((resolve, reject) => {
-      const late = () => reject(new Error(`The database did not answer within ${SWEEP_TIMEOUT_MS} ms.`));
-      const timeout = setTimeout(late, SWEEP_TIMEOUT_MS).unref();
-      unanswered++;
-      void database
-        .sweep(BATCH_ROWS)
-        .then(resolve, reject)
-        .finally(() => {
-          unanswered--;
-          clearTimeout(timeout);
-        });
-    });
-  }
 
   /** Says whether it found a row. */
   async function sweep(): Promise<boolean> {
     let found = false;
     try {
-      for (let swept = BATCH_ROWS; swept === BATCH_ROWS && !stopped && unanswered < MAX_UNANSWERED; ) {
-        swept = await sweepBatch();
+      for (let swept = BATCH_ROWS; swept === BATCH_ROWS && !stopped; ) {
+        swept = await database.sweep(BATCH_ROWS);
         found ||= swept > 0;
         failing = false;
       }
@@ -67,4 +51,25 @@ export function startSweeping(database: Database, warn: Warn): () => Promise<voi
     clearTimeout(timer);
     await sweeping;
   };
+}
+
+/** For a database on a network, where a half-open connection would otherwise stop the sweep for good. */
+export function withSweepTimeout(database: Database): Database {
+  let unanswered = 0;
+  const sweep = (limit: number): Promise<number> =>
+    new Promise((resolve, reject) => {
+      const giveUp = (): void =>
+        reject(new Error(`The database did not answer within ${SWEEP_TIMEOUT_MS} ms.`));
+      if (unanswered === MAX_UNANSWERED) return giveUp();
+      const timeout = setTimeout(giveUp, SWEEP_TIMEOUT_MS).unref();
+      unanswered++;
+      void database
+        .sweep(limit)
+        .then(resolve, reject)
+        .finally(() => {
+          unanswered--;
+          clearTimeout(timeout);
+        });
+    });
+  return { ...database, sweep };
 }

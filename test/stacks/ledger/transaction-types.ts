@@ -102,22 +102,25 @@ export async function drizzle(
   is<{ n: number }[]>()(await mysqlLedger(d).once(info, (tx) => tx.select().from(mysqlStock)));
 }
 
-export function ownTransactions(client: PrismaClient, dataSource: DataSource, db: Kysely<object>, sql: Knex) {
-  prismaLedger(client, {
+export async function ownTransactions(
+  client: PrismaClient,
+  dataSource: DataSource,
+  db: Kysely<object>,
+  sql: Knex,
+) {
+  await prismaLedger(client, {
     dialect: "postgres",
     transaction: (body, { fieldName }) =>
       client.$transaction(body, { isolationLevel: fieldName === "pay" ? "Serializable" : "ReadCommitted" }),
   }).once(info, (tx) => tx.sale.count());
-  typeormLedger(dataSource, { transaction: (body) => dataSource.transaction("SERIALIZABLE", body) }).once(
-    info,
-    (tx) => is<EntityManager>()(tx),
-  );
+  await typeormLedger(dataSource, {
+    transaction: (body) => dataSource.transaction("SERIALIZABLE", body),
+  }).once(info, (tx) => is<EntityManager>()(tx));
   kyselyLedger(db, {
     dialect: "postgres",
     transaction: (body) => db.transaction().setIsolationLevel("serializable").execute(body),
   });
-  knexLedger(sql, { transaction: (body) => sql.transaction(body, { isolationLevel: "serializable" }) }).once(
-    info,
-    (tx) => is<Knex.Transaction>()(tx),
-  );
+  await knexLedger(sql, {
+    transaction: (body) => sql.transaction(body, { isolationLevel: "serializable" }),
+  }).once(info, (tx) => is<Knex.Transaction>()(tx));
 }

@@ -10,6 +10,7 @@ import type { Driver, Row, Session, SessionSettings, Statement } from "../driver
 import { callbackEnded, fromDatabase } from "../errors.js";
 import { ledgerOn } from "../ledger.js";
 import { awaited, runAsync } from "../program.js";
+import { withSweepTimeout } from "../sweeper.js";
 
 export type Body<Transaction> = (tx: Transaction) => Promise<unknown>;
 
@@ -85,10 +86,17 @@ function ormDriver<Tx>(
   { transaction: openOnce }: OrmLedgerOptions<Tx>,
 ): Driver {
   function sessionOf(tx: Tx, hasSettings: boolean): Session {
+    let sent = 0;
     async function send({ text, values }: Statement): Promise<unknown> {
       try {
+        sent++;
         return await orm.query(tx, text, [...values]);
       } catch (error) {
+        // Knex, as MikroORM uses it, hides that its BEGIN has met a dead connection.
+        if (sent === 1 && /Transaction query already complete/.test(String(error)))
+          throw Object.assign(new Error("The ORM could not begin a transaction.", { cause: error }), {
+            code: "08006",
+          });
         throw fromDatabase(error);
       }
     }
@@ -140,9 +148,9 @@ export function ormLedger<Tx>(
   if (typeof options === "function" || !["function", "undefined"].includes(typeof options.transaction))
     throw new TypeError(`${name}: the options must be { transaction }, with a function (body, info).`);
   const driver = ormDriver(name, orm, options);
-  if (orm.dialect === "postgres") return ledgerOn(postgresDatabase(driver, orm));
+  if (orm.dialect === "sqlite") return ledgerOn(sqliteDatabase(driver, { driverLocks: false }));
   return ledgerOn(
-    orm.dialect === "mysql" ? mysqlDatabase(driver) : sqliteDatabase(driver, { driverLocks: false }),
+    withSweepTimeout(orm.dialect === "mysql" ? mysqlDatabase(driver) : postgresDatabase(driver, orm)),
   );
 }
 

@@ -7,6 +7,7 @@ import type { Driver, Row, Session, Statement } from "../driver.js";
 import { callbackEnded, fromDatabase, notYourTransaction, throwFromDatabase } from "../errors.js";
 import { ledgerOn } from "../ledger.js";
 import { runAsync } from "../program.js";
+import { withSweepTimeout } from "../sweeper.js";
 import { type PgClient, PgConnection } from "./pg-connection.js";
 
 interface PgPool {
@@ -121,7 +122,7 @@ function pgDriver(pool: PgPool, enter: Enter): Driver {
 }
 
 export function ledgerOnPool<Tx>(pool: PgPool, enter: Enter): AsyncLedger<Tx> {
-  return ledgerOn(postgresDatabase(pgDriver(pool, enter), { survivesDisconnect: true }));
+  return ledgerOn(withSweepTimeout(postgresDatabase(pgDriver(pool, enter), { survivesDisconnect: true })));
 }
 
 /** A `pg.Pool`, by its shape. Both overloads are named, so that the type of `tx` is taken from the first. */

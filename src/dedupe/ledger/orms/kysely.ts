@@ -10,7 +10,7 @@ interface KyselyTransaction {
 
 interface Kysely<Transaction> extends KyselyTransaction {
   transaction(): { execute(body: (tx: Transaction) => Promise<unknown>): Promise<unknown> };
-  connection(): { execute(use: (connection: never) => Promise<unknown>): Promise<unknown> };
+  connection(): { execute(use: (connection: Kysely<Transaction>) => Promise<unknown>): Promise<unknown> };
 }
 
 /** Runs what Kysely's `CompiledQuery.raw` makes, without importing Kysely. The user's plugins would change the rows. */
@@ -46,7 +46,7 @@ export function kyselyLedger<Transaction extends KyselyTransaction>(
       dialect: options?.dialect,
       transaction: (body) => db.transaction().execute(body),
       hold: (use) =>
-        db.connection().execute((connection: Kysely<Transaction>) =>
+        db.connection().execute((connection) =>
           use({
             send: (text) => query(connection, text),
             transaction: (body) => connection.transaction().execute(body),
