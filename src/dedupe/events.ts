@@ -39,17 +39,18 @@ export type Outcome =
       readonly source: RejectionSource;
     };
 
+/** Under the mode "observe": what "enforce" would have done with a call that ran all the same. */
+export interface Observation {
+  readonly would: "reject" | "replay" | "wait";
+  /** The rejection that the call would have got. */
+  readonly code?: RejectionCode | undefined;
+  readonly key?: readonly string[] | undefined;
+}
+
 /** What may happen to a call on its way to an outcome. */
 export type Incident =
   | { readonly type: "proceeded"; readonly error: unknown }
-  | {
-      /** Under the mode "observe": what "enforce" would have done with a call that ran all the same. */
-      readonly type: "observed";
-      readonly would: "reject" | "replay" | "wait";
-      /** The rejection that the call would have got. */
-      readonly code?: RejectionCode | undefined;
-      readonly key?: readonly string[] | undefined;
-    }
+  | ({ readonly type: "observed" } & Observation)
   | { readonly type: "leaseLost"; readonly reason: "expired" | "gone" | "maxRunMs" }
   | {
       readonly type: "storeError";

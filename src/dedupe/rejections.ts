@@ -49,11 +49,11 @@ function otherCall({ definition, entries }: Rule, key: Label): string {
   return `Duplicate ${definition.name}: ${entries?.length === 0 ? "another call" : "the same request"}`;
 }
 
-export function duplicate(rule: Rule, layer: RejectionSource, key: Label): Rejection {
+export function duplicate(rule: Rule, layer: RejectionSource, key?: Label): Rejection {
   return new Rejection("DUPLICATE", layer, rule.message ?? `${otherCall(rule, key)} was already made.`, key);
 }
 
-export function inProgress(rule: Rule, layer: RejectionSource, key: Label): Rejection {
+export function inProgress(rule: Rule, layer: RejectionSource, key?: Label): Rejection {
   const message = rule.message ?? `${otherCall(rule, key)} is still running.`;
   return new Rejection("DUPLICATE_IN_PROGRESS", layer, message, key);
 }
@@ -64,7 +64,11 @@ export function keyMismatch(layer: RejectionSource): Rejection {
   return new Rejection("IDEMPOTENCY_KEY_MISMATCH", layer, message);
 }
 
-export function attemptUnfinished({ definition }: Rule, key: Label): Rejection {
+export function keyRequired({ definition }: Rule): Rejection {
+  return new Rejection("IDEMPOTENCY_KEY_REQUIRED", "input", `${definition.name} needs an idempotency key.`);
+}
+
+export function attemptUnfinished({ definition }: Rule, key?: Label): Rejection {
   const message = `An attempt at ${definition.name} is unfinished, and its outcome is not known yet.`;
   return new Rejection("ATTEMPT_UNFINISHED", "ledger", message, key);
 }

@@ -104,6 +104,8 @@ export interface KeyStatus {
   /** Whether a result is stored under this key. */
   readonly replayable: boolean;
   readonly heldIn: readonly ("store" | "ledger")[];
+  /** The open attempt that holds the key, if one does. */
+  readonly attemptId?: string | undefined;
 }
 
 type KeyCommand = (
@@ -121,6 +123,31 @@ export interface UnfinishedAttempt {
   readonly startedAt: Date;
   /** `key` is the idempotency key that the provider was given. */
   readonly steps: readonly { readonly name: string; readonly key: string; readonly done: boolean }[];
+  /** Set once `claim.undo` has begun. Only `undo` can end such an attempt. */
+  readonly undoing?: true;
+}
+
+/** An attempt as `resume` gives it: each finished step has its `value`. */
+export interface ResumedAttempt extends UnfinishedAttempt {
+  readonly steps: readonly (UnfinishedAttempt["steps"][number] & { readonly value?: unknown })[];
+}
+
+export interface UnfinishedOptions {
+  olderThanMs?: number | undefined;
+  /** Default 100. */
+  limit?: number | undefined;
+  /** The last attempt of the page before, even if that has ended since. */
+  after?: Pick<UnfinishedAttempt, "id" | "startedAt"> | undefined;
+}
+
+/** Whose call `run` makes. */
+export interface RunOptions {
+  caller?: Maybe<CallerId>;
+  /** Needed if `createDedupe` has the `tenant` option. Null means the keys that all tenants share. */
+  tenant?: Maybe<CallerId>;
+  idempotencyKey?: Maybe<string>;
+  /** Given to `mode`, `codec.decode` and `onEvent`. */
+  context?: unknown;
 }
 
 export interface ApplyOptions {
@@ -143,20 +170,32 @@ export interface Dedupe {
     context: Context,
     info: GraphQLResolveInfo,
   ) => Result | Promise<Awaited<Result>>;
+  /**
+   * A call to the field with `work` as its resolver, for a route, a webhook or a job. It meets the field's other
+   * calls, and rejects with the same errors. Authorise first, since a replay skips `work`.
+   */
+  run<Result, Args extends object = Record<string, unknown>>(
+    field: string,
+    args: Args,
+    options: RunOptions,
+    work: (info: GraphQLResolveInfo, args: Args) => Result,
+  ): Promise<Awaited<Result>>;
   /** The state of each key that a call with these arguments would take. */
   readonly inspect: KeyCommand;
   /** Keeps those of the keys that are free, as a success would, and returns the state of each. */
   readonly remember: KeyCommand;
   /** Frees those of the keys that are kept, and returns them as they were. */
   readonly forget: KeyCommand;
-  /** The open attempts, oldest first. `limit` defaults to 100. */
-  unfinished(options?: {
-    olderThanMs?: number | undefined;
-    limit?: number | undefined;
-  }): Promise<UnfinishedAttempt[]>;
+  /** The open attempts, oldest first. */
+  unfinished(options?: UnfinishedOptions): Promise<UnfinishedAttempt[]>;
+  /**
+   * Runs `work` as one more try of an open attempt, which only `once`, `abandon` or `undo` then ends.
+   * False, with nothing run, if no such attempt is open.
+   */
+  resume(id: string, work: (info: GraphQLResolveInfo, attempt: ResumedAttempt) => unknown): Promise<boolean>;
   /** Records what the provider says came of a step whose outcome is unknown. */
   resolveStep(id: string, name: string, value: unknown): Promise<void>;
-  /** Ends an attempt whose steps are all void or undone. False if it has ended, or a try started a step within the grace. */
+  /** Ends an attempt. Call only when no step had an effect. False if it has ended or is undoing, or a try started a step within the grace. */
   abandon(id: string): Promise<boolean>;
   /** Refuses new calls and waits for running ones, up to `maxRunMs`. Your connections stay open. */
   close(): Promise<void>;
@@ -180,9 +219,16 @@ export interface Claim {
    */
   step<T>(
     name: string,
-    callback: (step: { key: string; signal: AbortSignal }) => T,
+    callback: (step: { key: string; signal: AbortSignal; attemptId: string }) => T,
     options?: { retryForMs?: number | undefined },
   ): Promise<Awaited<T>>;
-  /** Your word that every step is void or undone. Ends the attempt, and frees the keys. */
+  /** Gives the resolver's result to this client without storing it, and leaves the attempt for a retry or `resume`. */
+  leaveOpen(): void;
+  /** Ends the attempt, and frees the keys. Call only when no step had an effect. */
   abandon(): Promise<void>;
+  /**
+   * Reverses the steps, as by a refund, and then ends the attempt. No try can commit once the callback has
+   * started. `key` is the same in every try. The callback does not run if the attempt has already ended.
+   */
+  undo(callback: (undo: { key: string; signal: AbortSignal }) => unknown): Promise<void>;
 }

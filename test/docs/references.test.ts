@@ -37,7 +37,7 @@ test("every path on the map of the code exists", () => {
     const rows = captured(prose, /^(\| `.*)/gm).join();
     return folder ? captured(rows, /`([\w/-]+(?:\/|\.ts))`/g).map((path) => join(folder, path)) : [];
   });
-  expect(paths).toContain("src/dedupe/guard/guard.ts");
+  expect(paths).toContain("src/dedupe/engine/engine.ts");
   expect(paths.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
 });
 

@@ -1,8 +1,8 @@
 // What a replay keeps of a result beyond plain data: classes, hidden members and enum values.
 import { parse } from "devalue";
 import { describe, expect, test } from "vitest";
-import { deserialized, serialized } from "../../src/dedupe/call/results.js";
 import { createDedupe, memoryStore } from "../../src/dedupe/index.js";
+import { deserialized, serialized } from "../../src/dedupe/ledger/protocol/attempt.js";
 import { settingsFrom } from "../../src/dedupe/settings.js";
 import { guarded } from "./harness.js";
 

@@ -17,7 +17,7 @@ export const GUARDS = {
   },
   /** The sweep leaves an expired row for the grace. */
   "grace-before-sweep": {
-    file: "ledger/protocol/commit.ts",
+    file: "ledger/protocol/once.ts",
     text: "tx.write(kept, graceMs)",
     replacement: "tx.write(kept, 0)",
   },
@@ -54,15 +54,15 @@ export const GUARDS = {
   },
   /** A waiter does not use a lease that ran out as it was handed on. */
   "handed-on-lease": {
-    file: "guard/waiter.ts",
-    text: "grant && isValid(grant)",
-    replacement: "grant",
+    file: "engine/wait-queues.ts",
+    text: "lock?.isValid ? lock : undefined",
+    replacement: "lock",
   },
   /** A permanent key whose row is gone is free, whatever the store says. */
   "ledger-is-truth": {
-    file: "guard/admission.ts",
-    text: "!ledgerMayOverrule(call, answer.records)",
-    replacement: "true",
+    file: "engine/admission.ts",
+    text: "records.some(isInLedger) || mayHaveJoined(call, records)",
+    replacement: "false",
   },
   /** An operator cannot abandon an attempt within the grace of a step's start. */
   "grace-before-abandon": {
@@ -72,7 +72,7 @@ export const GUARDS = {
   },
   /** An unknown step is not run again once the provider may have forgotten its key. */
   "retry-for": {
-    file: "ledger/protocol/steps.ts",
+    file: "ledger/protocol/try.ts",
     text: "attempt.ageMs - known.firstStartMs > retryForMs",
     replacement: "false",
   },

@@ -1,6 +1,12 @@
-import { looseText } from "./loose-text.js";
-
 // The output is hashed into keys that outlive releases: see docs/contributing/formats.md before changing it.
+
+/**
+ * The form in which `match: LOOSE` compares strings. Store it in the column of a unique index to
+ * make the database agree. Going through upper case makes "ß" meet "SS".
+ */
+export function looseText(text: string): string {
+  return text.normalize("NFKC").toUpperCase().toLowerCase().trim().replace(/\s+/g, " ");
+}
 
 export interface Style {
   /** Strings go through `looseText`. */

@@ -14,7 +14,7 @@ export interface Key {
   readonly kind: KeyStatus["kind"];
   readonly digest: string;
   /** The declared paths of a listed key. */
-  readonly label?: readonly string[];
+  readonly label?: readonly string[] | undefined;
 }
 
 export interface KeyOptions {
@@ -149,4 +149,58 @@ export class KeyMaker {
     }
     return texts;
   }
+}
+
+/** A key, and what a success does with it. */
+export interface CallKey extends Key {
+  /** How long a success keeps it. */
+  readonly ttlMs: number;
+  readonly holdsResult: boolean;
+}
+
+/** What tells one call from others. */
+export interface Identity {
+  readonly caller: string | undefined;
+  readonly keys: readonly CallKey[];
+  readonly keySet: KeySet;
+  /** Whether the client sent an idempotency key. If so, that is the first of `keys`. */
+  readonly sentKey: boolean;
+  readonly canReplay: boolean;
+  /** Equal for two calls only if they are the same request. Empty if the call cannot be replayed. */
+  readonly fingerprint: string;
+}
+
+export const NO_KEYS: Identity = {
+  caller: undefined,
+  keys: [],
+  keySet: { digests: [], shard: () => "" },
+  sentKey: false,
+  canReplay: false,
+  fingerprint: "",
+};
+
+export function identityOf(
+  rule: Rule,
+  maker: KeyMaker,
+  request: Request,
+  idempotencyTtlMs: number,
+): Identity {
+  const sentKey = request.sentKey !== undefined;
+  // The same request has the same keys, so a result under the first is enough. A repeat may come
+  // without the idempotency key, so REPLAY also needs one under the next.
+  const lastWithResult = sentKey && rule.replays ? 1 : 0;
+  const keys = maker.keys(request).map(({ kind, digest, label }, index): CallKey => {
+    const ttlMs = kind === "idempotency" ? idempotencyTtlMs : rule.ttlMs;
+    return { kind, digest, label, ttlMs, holdsResult: ttlMs > 0 && index <= lastWithResult };
+  });
+  const canReplay = sentKey || (rule.replays && rule.ttlMs > 0 && keys.length > 0);
+  const fingerprint = canReplay ? maker.fingerprint(request, keys) : "";
+  return {
+    caller: request.caller,
+    keys,
+    keySet: maker.keySet(request, keys),
+    sentKey,
+    canReplay,
+    fingerprint,
+  };
 }

@@ -1,4 +1,3 @@
-import type { GraphQLResolveInfo } from "graphql";
 import { badInput } from "../rejections.js";
 import { valueAt } from "../schema/paths.js";
 import type { Rule } from "../schema/rules.js";
@@ -40,28 +39,12 @@ function checkedKey(key: unknown, where: string): string {
 
 /** The idempotency key in the call's arguments or, failing that, the one from `elsewhere`. */
 export function sentKeyOf(rule: Rule, args: Arguments, elsewhere: () => unknown): string | undefined {
-  if (!rule.idempotencyKey) return undefined;
-  const inArguments = valueAt(args, rule.idempotencyKey.steps);
-  if (inArguments != null) return checkedKey(inArguments, `Argument "${rule.idempotencyKey.text}"`);
+  if (!rule.idempotency) return undefined;
+  const path = rule.idempotencyKey;
+  const inArguments = path && valueAt(args, path.steps);
+  if (inArguments != null) return checkedKey(inArguments, `Argument "${path?.text}"`);
   const key = elsewhere();
   return key == null ? undefined : checkedKey(key, "The idempotency key");
-}
-
-/**
- * The first call to each field that used the request's idempotency key. `variableValues` stands for
- * the operation: executors make a new one for each, whereas operations may share a context.
- */
-const firstUses = new WeakMap<object, Map<Rule, GraphQLResolveInfo["path"]>>();
-
-/** Refuses a second call to the field under one header key, which would get the first call's result. */
-export function assertOnlyUseInOperation(rule: Rule, info: GraphQLResolveInfo): void {
-  const uses = firstUses.get(info.variableValues) ?? new Map<Rule, GraphQLResolveInfo["path"]>();
-  if ((uses.get(rule) ?? info.path) !== info.path) {
-    throw badInput(
-      `The request's idempotency key covers one call to ${info.fieldName}. Give each call its own in "${rule.idempotencyKey?.text}".`,
-    );
-  }
-  firstUses.set(info.variableValues, uses.set(rule, info.path));
 }
 
 /** A copy of `value` in which `change` has replaced what lies at `steps`; `value` itself if nothing does. */

@@ -67,7 +67,7 @@ export interface TransactionOptions {
   /** Given only for the transaction of `once`, which an adapter's `transaction` option opens. */
   readonly info?: GraphQLResolveInfo | undefined;
   /** Makes `lock` fail as "locked" at once, where it would wait for a row. */
-  readonly noWait?: boolean | undefined;
+  noWait?: boolean | undefined;
 }
 
 /** A place in the order of attempts. */

@@ -1,3 +1,4 @@
+import type { GraphQLSchema } from "graphql";
 import { type Key, KeyMaker } from "../identity/keys.js";
 import { callerText, sentKeyOf } from "../identity/request.js";
 import { nearest } from "../nearest.js";
@@ -5,7 +6,7 @@ import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
 import type { KeySet } from "../stores/store.js";
 import type { ForgetTarget } from "../types.js";
-import { coercedArguments } from "./arguments.js";
+import { keyArguments } from "./arguments.js";
 
 /** The keys that a call would take. */
 export interface Target {
@@ -15,28 +16,35 @@ export interface Target {
   readonly fingerprint: string;
 }
 
+export interface KnownField {
+  readonly rule: Rule;
+  readonly schema: GraphQLSchema;
+}
+
+export function assertTakesKey({ field, idempotency }: Rule): void {
+  if (!idempotency) throw new TypeError(`${field} takes no idempotency key.`);
+}
+
 /** The guarded fields by name, so that their keys can be made outside a call to them. */
 export class Fields {
   readonly #settings: Settings;
-  readonly #rules = new Map<string, Rule>();
+  readonly #fields = new Map<string, KnownField>();
 
   constructor(settings: Settings) {
     this.#settings = settings;
   }
 
-  add(rules: readonly Rule[]): void {
-    for (const rule of rules) this.#rules.set(rule.field, rule);
+  add(rules: readonly Rule[], schema: GraphQLSchema): void {
+    for (const rule of rules) this.#fields.set(rule.field, { rule, schema });
   }
 
   /** With `writing`, the keys are to be remembered. Throws if the field or the arguments are wrong. */
   keysOf({ field, args: given, ...owner }: ForgetTarget, writing: boolean): Target {
-    const rule = this.#ruleOf(field);
-    if (owner.idempotencyKey !== undefined && !rule.idempotencyKey) {
-      throw new TypeError(`${field} takes no idempotency key.`);
-    }
+    const { rule } = this.named(field);
+    if (owner.idempotencyKey !== undefined) assertTakesKey(rule);
     const sentKey = sentKeyOf(
       rule,
-      coercedArguments({ ...rule, entries: [] }, given, false),
+      keyArguments({ ...rule, entries: [] }, given, false),
       () => owner.idempotencyKey,
     );
     const caller = callerText(owner.caller);
@@ -52,17 +60,17 @@ export class Fields {
     // A remembered idempotency key must tell its own request from others.
     const needsFingerprint = writing && sentKey !== undefined;
     const whole = needsFingerprint || (!rule.entries && sentKey === undefined);
-    const request = { args: coercedArguments(rule, given, whole), caller, tenant, sentKey };
+    const request = { args: keyArguments(rule, given, whole), caller, tenant, sentKey };
     const maker = new KeyMaker(rule, this.#settings);
     const keys = maker.keys(request);
     const fingerprint = needsFingerprint ? maker.fingerprint(request, keys) : "";
     return { rule, keys, keySet: maker.keySet(request, keys), fingerprint };
   }
 
-  #ruleOf(field: string): Rule {
-    const rule = this.#rules.get(field);
-    if (rule) return rule;
-    const fields = [...this.#rules.keys()];
+  named(field: string): KnownField {
+    const known = this.#fields.get(field);
+    if (known) return known;
+    const fields = [...this.#fields.keys()];
     const meant = fields.find((name) => name.endsWith(`.${field}`)) ?? field;
     const hint = fields.length > 0 ? nearest(meant, fields) : "Call dedupe.apply(schema) first.";
     throw new TypeError(`"${field}" is not a field with @dedupe. ${hint}`);

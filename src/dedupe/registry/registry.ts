@@ -1,6 +1,13 @@
 import type { Key } from "../identity/keys.js";
 import { databaseOf } from "../ledger/ledger.js";
-import { forgetRows, freeForgotten, isInLedger, readRecords, rememberRows } from "../ledger/protocol/keys.js";
+import {
+  forgetRows,
+  freeForgotten,
+  isHeldByAttempt,
+  isInLedger,
+  readRecords,
+  rememberRows,
+} from "../ledger/protocol/keys.js";
 import { graceMsOf } from "../ledger/protocol/rows.js";
 import { newOwner } from "../owner.js";
 import type { Settings } from "../settings.js";
@@ -25,6 +32,7 @@ function statusOf({ key, store, ledger }: KeyRecords): KeyStatus {
     remainingMs: record && record.remainingMs !== Infinity ? record.remainingMs : null,
     replayable: (store?.result ?? ledger?.result) !== undefined,
     heldIn: [...(store ? ["store" as const] : []), ...(ledger ? ["ledger" as const] : [])],
+    ...(isHeldByAttempt(ledger) && { attemptId: ledger?.owner }),
   };
 }
 

@@ -75,6 +75,11 @@ export function toText(
   return { text: CODEC_MARK + JSON.stringify(envelope), leftOut };
 }
 
+/** The warning for a text that lacks these members. */
+export function storedWithout(subject: string, names: readonly string[]): string {
+  return `${subject} is stored without ${names.join(", ")}, so a replay lacks that. A member that is not enumerable is kept only if it is no getter, its key is a string or from Symbol.for, and its value can be stored.`;
+}
+
 export const isEnvelope = (text: string): boolean => text.startsWith(ENVELOPE_MARK);
 
 export interface Read {
@@ -103,6 +108,8 @@ export function fromText(text: string, classes: Classes, replay?: Replay): Read 
   const byCodec = envelope.codec === true;
   const lacking = replay && !byCodec && envelope.leftOut && firstSelected(envelope.leftOut, replay.info);
   if (lacking) throw new Error(`It was stored without its member ${lacking}, which this call selects.`);
+  if (replay && envelope.answers && !replay.info.fieldNodes[0]?.selectionSet)
+    throw new Error("It is a subschema's answer, which only a GraphQL request can select from.");
   const value = read(envelope.value, classes, replay?.info.schema);
   return {
     value: replay && envelope.answers ? withAnswersRestored(value, replay.info, replay.echo) : value,

@@ -48,7 +48,7 @@ export function attemptEndings(rig: Rig): void {
       const { call, unfinished } = payments(rig);
       const server = rig.server();
 
-      expect(await server.error(pay(), swallowing)).toBeDefined();
+      expect(await server.call(pay(), swallowing)).toBe("ATTEMPT_UNFINISHED");
       expect([await rig.sales(), await unfinished()]).toMatchObject([[], [{ steps: [{ done: false }] }]]);
       expect((await call(pay()))[0]).toBe("charge 1");
     });
@@ -57,7 +57,7 @@ export function attemptEndings(rig: Rig): void {
       const { call, unfinished } = payments(rig);
       await call(pay(), TIMEOUT);
 
-      expect(await rig.server().error(pay())).toBeDefined();
+      expect(await rig.call(pay())).toBe("ATTEMPT_UNFINISHED");
       expect([await rig.sales(), (await unfinished()).length]).toEqual([[], 1]);
     });
   });

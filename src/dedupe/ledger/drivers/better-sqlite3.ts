@@ -1,6 +1,6 @@
 // The driver for better-sqlite3. Each of its transactions is a savepoint in a group commit.
 import { isAsyncFunction } from "node:util/types";
-import { isThenable } from "../../call/promises.js";
+import { isThenable } from "../../promises.js";
 import type { Callback } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
 import { runSync } from "../program.js";

@@ -1,16 +1,24 @@
 import { randomUUID } from "node:crypto";
-import type { Call } from "../../call/call.js";
+import type { Call } from "../../engine/call.js";
+import { type Identity, NO_KEYS } from "../../identity/keys.js";
+import { fromText, storedWithout, toText } from "../../results/text.js";
+import type { Settings } from "../../settings.js";
 import {
   ATTEMPT_MARK,
   type AttemptRow,
   type ClaimRow,
   type ClaimRows,
+  type Database,
   type Transaction,
 } from "../database.js";
 import type { Program } from "../program.js";
 import { live, stepValuesKey } from "./rows.js";
+import { transact } from "./transact.js";
 
 // `State` is a stored format: see docs/contributing/formats.md. Its times count from the attempt's start.
+
+/** Marks an attempt as undoing. It is stored as the name of a step with no value, so that release 0.2 will not commit it either. */
+export const UNDO = "";
 
 interface HeldKey {
   readonly digest: string;
@@ -42,25 +50,42 @@ interface State {
   readonly steps: Step[];
 }
 
+/** The stored text of a step's value. The codec does not apply. Throws the reason if there is none. */
+export function serialized(value: unknown, { classes, emit }: Settings, stepName?: string): string {
+  try {
+    const { text, leftOut } = toText(value, classes, undefined, false);
+    if (leftOut.length > 0)
+      emit({ type: "warning", code: "MEMBER_NOT_STORED", message: storedWithout("A step's value", leftOut) });
+    return text;
+  } catch (cause) {
+    if (stepName === undefined) throw cause;
+    const message = `The value of the step "${stepName}" cannot be stored, so its outcome stays unknown. ${String(cause)}`;
+    throw new Error(message, { cause });
+  }
+}
+
+/** The value that `serialized` was given. Throws if this process cannot rebuild it. */
+export function deserialized(text: string, { classes }: Settings): unknown {
+  return fromText(text, classes).value;
+}
+
 /** An open attempt, as read under a lock. It lives for one transaction. */
 export class Attempt {
   private constructor(
     readonly id: string,
     readonly state: State,
     readonly ageMs: number,
+    /** Epoch milliseconds, on the database's clock. Unknown for one that is being opened. */
+    readonly startedAt = Number.NaN,
   ) {}
 
-  static open({ rule, identity: { request, fingerprint } }: Call): Attempt {
-    const { tenant = null, caller = null } = request;
-    return new Attempt(
-      randomUUID(),
-      { field: rule.field, tenant, caller, fingerprint, keys: [], steps: [] },
-      0,
-    );
+  static open({ rule, tenant = null, identity: { caller, fingerprint } }: Call): Attempt {
+    const state = { field: rule.field, tenant, caller: caller ?? null, fingerprint, keys: [], steps: [] };
+    return new Attempt(randomUUID(), state, 0);
   }
 
-  static from({ id, state, ageMs }: AttemptRow): Attempt {
-    return new Attempt(id, JSON.parse(state), ageMs);
+  static from({ id, state, ageMs, startedAt }: AttemptRow): Attempt {
+    return new Attempt(id, JSON.parse(state), ageMs, startedAt);
   }
 
   static *lock(tx: Transaction, id: string): Program<Attempt | undefined> {
@@ -68,8 +93,47 @@ export class Attempt {
     return row && Attempt.from(row);
   }
 
+  /** Runs `body` in a transaction that has locked the attempt. Undefined if no such attempt is open. */
+  static change<T>(
+    database: Database,
+    id: string,
+    body: (tx: Transaction, attempt: Attempt) => Program<T>,
+  ): Promise<T | undefined> {
+    return transact(database, [], function* (tx) {
+      const attempt = yield* Attempt.lock(tx, id);
+      return attempt && (yield* body(tx, attempt));
+    });
+  }
+
   get digests(): string[] {
     return this.state.keys.map(({ digest }) => digest);
+  }
+
+  /** The user's steps, without the mark of undoing. */
+  get steps(): Step[] {
+    return this.state.steps.filter(({ name }) => name !== UNDO);
+  }
+
+  get isUndoing(): boolean {
+    return this.step(UNDO) !== undefined;
+  }
+
+  /** That of a try which has only the attempt to go by. */
+  get identity(): Identity {
+    const { caller, fingerprint, keys } = this.state;
+    return {
+      ...NO_KEYS,
+      caller: caller ?? undefined,
+      keys: keys.map(({ digest, ttlMs, holdsResult }) => ({
+        kind: "listed",
+        digest,
+        ttlMs: ttlMs ?? Infinity,
+        holdsResult,
+      })),
+      keySet: { ...NO_KEYS.keySet, digests: this.digests },
+      canReplay: true,
+      fingerprint,
+    };
   }
 
   step(name: string): Step | undefined {
@@ -80,14 +144,13 @@ export class Attempt {
   hold({ identity }: Call, rows: ClaimRows, graceMs: number): ClaimRow[] {
     const held = new Set(this.digests);
     const { fingerprint, keys } = this.state;
-    return identity.keySet.digests.flatMap((digest, index) => {
+    return identity.keys.flatMap(({ digest, ttlMs, holdsResult }) => {
       if (held.has(digest)) return [];
-      const ttlMs = identity.ttlMsOf(index);
       const old = live(rows.get(digest), graceMs);
       keys.push({
         digest,
         ttlMs: ttlMs === Infinity ? null : ttlMs,
-        holdsResult: identity.holdsResult(index),
+        holdsResult,
         replaced: old && { fingerprint: old.fingerprint, expiredAtMs: this.ageMs + old.remainingMs },
       });
       return { digest, fingerprint, result: ATTEMPT_MARK + this.id, remainingMs: Infinity };

@@ -1,72 +1,115 @@
-import type { Call } from "../../call/call.js";
-import { isFailure } from "../../call/failure.js";
+// The transaction of `ledger.once`: run the callback and write the call's rows, all in one commit.
+import type { Call } from "../../engine/call.js";
 import type { KeySet } from "../../stores/store.js";
 import type { ForgetTarget, OnceOptions } from "../../types.js";
-import type { Callback, Database, Transaction } from "../database.js";
+import type { Callback, ClaimRow, Transaction } from "../database.js";
+import { errorKind } from "../errors.js";
 import type { Program } from "../program.js";
-import type { CallTransactions, Ran } from "./call-transactions.js";
-import { assertStepsKnown, writeSuccess } from "./commit.js";
-import type { Clear, Replay } from "./judge.js";
-import { withStepValuesKeys } from "./rows.js";
-import { Rollback } from "./transact.js";
+import type { Clear } from "./judge.js";
+import { graceMsOf, withStepValuesKeys } from "./rows.js";
+import { Rollback, type TransactOptions } from "./transact.js";
 
-/** Finds the keys that a call with these arguments would take. */
-export type KeysOf = (target: ForgetTarget) => KeySet;
+/** After this many commits in a row that wrote nothing, a field's writes are taken to go elsewhere. */
+const EMPTY_COMMITS_TO_WARN = 3;
+
+/** What the calls of one `createDedupe` share. */
+export interface LedgerContext {
+  /** Finds the keys that a call with these arguments would take. */
+  readonly keysOf: (target: ForgetTarget) => KeySet;
+  /** By field: how many of its first commits wrote nothing. Infinity once one has written. */
+  readonly emptyCommits: Map<string, number>;
+}
+
+export interface Once extends OnceOptions<never>, TransactOptions {
+  readonly call: Call;
+  readonly context: LedgerContext;
+  readonly callback: Callback;
+}
 
 /** How the user's callback ended. Only "committed" was not rolled back. */
-export type Ending =
-  | { readonly kind: "committed"; readonly value: unknown; readonly forgotten: readonly KeySet[] }
+export type OnceEnding =
+  | {
+      readonly kind: "committed";
+      readonly value: unknown;
+      readonly forgotten: readonly KeySet[];
+      /** Whether the callback wrote. Undefined if the database was not asked. */
+      readonly wrote: boolean | undefined;
+    }
   | { readonly kind: "failure"; readonly value: unknown }
-  | { readonly kind: "threw"; readonly error: unknown };
+  /** `isTransient`: the error is the database's own, and a retry may get past it. */
+  | { readonly kind: "threw"; readonly error: unknown; readonly isTransient: boolean };
 
-export interface OnceRequest extends OnceOptions<never> {
-  readonly database: Database;
-  readonly callback: Callback;
-  readonly keysOf: KeysOf;
+/** Writes the rows that make the call's duplicates replay `value` or be refused, and ends its attempt. */
+export function* writeSuccess(
+  tx: Transaction,
+  call: Call,
+  { attempt, rows }: Clear,
+  value: unknown,
+): Program<void> {
+  const { keys, fingerprint, canReplay } = call.identity;
+  const graceMs = graceMsOf(call.settings);
+  const text = canReplay ? call.store(value) : undefined;
+  if (attempt) {
+    attempt.hold(call, rows, graceMs);
+    return yield* attempt.succeed(tx, text, graceMs);
+  }
+  const kept: ClaimRow[] = [];
+  for (const { digest, ttlMs, holdsResult } of keys)
+    if (ttlMs > 0)
+      kept.push({ digest, fingerprint, result: holdsResult ? text : undefined, remainingMs: ttlMs });
+  if (kept.length > 0) yield* tx.write(kept, graceMs);
 }
 
-function rollBack(value: Ending): Rollback<Ran<Ending>> {
-  return new Rollback({ kind: "ran", value });
-}
-
-function keysToForget(call: Call, { forget, keysOf }: OnceRequest, value: unknown): KeySet[] {
+function keysToForget({ call, context, forget }: Once, value: unknown): KeySet[] {
   if (!forget) return [];
   const targets = forget(value as never);
   if (!Array.isArray(targets))
     throw new TypeError("ledger.once: forget must return a list of { field, args }, and cannot be async.");
-  const ownTenant = call.identity.request.tenant ?? null;
   return targets
-    .map(({ tenant = ownTenant, ...target }) => keysOf({ ...target, tenant }))
+    .map(({ tenant = call.tenant, ...target }) => context.keysOf({ ...target, tenant }))
     .filter(({ digests }) => digests.length > 0);
 }
 
-/** The transaction of `ledger.once`: judge the rows, run the callback, and write the rows, all in one commit. */
-export async function once(
-  call: Call,
-  transactions: CallTransactions,
-  request: OnceRequest,
-): Promise<Ending | Replay> {
-  let callbackStarted = false;
-
-  function* body(tx: Transaction, clear: Clear): Program<Ending> {
-    assertStepsKnown(call, clear);
-    yield* tx.beforeCallback(false);
-    callbackStarted = true;
-    let value: unknown;
-    try {
-      value = yield* tx.run(request.callback);
-    } catch (error) {
-      throw rollBack({ kind: "threw", error });
-    }
-    if (isFailure(value, call)) throw rollBack({ kind: "failure", value });
-    yield* tx.afterCallback();
-    const forgotten = keysToForget(call, request, value);
-    if (forgotten.length > 0)
-      yield* tx.delete(withStepValuesKeys(forgotten.flatMap(({ digests }) => digests)));
-    yield* writeSuccess(tx, call, clear, value);
-    return { kind: "committed", value, forgotten };
+/** A lost connection may be the callback's own, to another service. It is ours only if ours is dead too. */
+function* isTransient(tx: Transaction, call: Call, error: unknown): Program<boolean> {
+  const kind = errorKind(error);
+  if (kind !== "unreachable") return kind === "locked" || kind === "conflict" || kind === "busy";
+  try {
+    yield* tx.read([call.identity.keys[0]?.digest ?? ""]);
+    return false;
+  } catch (probeError) {
+    const probed = errorKind(probeError);
+    return probed === "unreachable" || probed === "busy";
   }
+}
 
-  const outcome = await transactions.whenClear(request.database, body, () => !callbackStarted);
-  return outcome.kind === "ran" ? outcome.value : outcome;
+/** Without `clear` it is a plain transaction, which reads and writes no row of the call's. */
+export function* runOnce(tx: Transaction, once: Once, clear: Clear | undefined): Program<OnceEnding> {
+  const { call, context } = once;
+  yield* tx.beforeCallback((context.emptyCommits.get(call.rule.field) ?? 0) < EMPTY_COMMITS_TO_WARN);
+  once.hasEffects = true;
+  let value: unknown;
+  try {
+    value = yield* tx.run(once.callback);
+  } catch (error) {
+    const transient = clear !== undefined && (yield* isTransient(tx, call, error));
+    throw new Rollback<OnceEnding>({ kind: "threw", error, isTransient: transient });
+  }
+  if (call.isFailure(value)) throw new Rollback<OnceEnding>({ kind: "failure", value });
+  const wrote = yield* tx.afterCallback();
+  const forgotten = keysToForget(once, value);
+  if (forgotten.length > 0) yield* tx.delete(withStepValuesKeys(forgotten.flatMap(({ digests }) => digests)));
+  if (clear) yield* writeSuccess(tx, call, clear, value);
+  return { kind: "committed", value, forgotten, wrote };
+}
+
+export function warnIfNothingWritten({ call, context: { emptyCommits } }: Once, wrote: boolean): void {
+  const { field } = call.rule;
+  const count = wrote ? Infinity : (emptyCommits.get(field) ?? 0) + 1;
+  emptyCommits.set(field, count);
+  if (count !== EMPTY_COMMITS_TO_WARN) return;
+  call.warn(
+    "NOTHING_WRITTEN",
+    `The first ${count} commits of ledger.once in ${field} wrote nothing. Writes on another connection are not protected: use the callback's transaction, or give the ledger the transaction option.`,
+  );
 }

@@ -21,13 +21,14 @@ export function attemptIdIn(row: ClaimRow | undefined): string | undefined {
   return row?.result?.startsWith(ATTEMPT_MARK) ? row.result.slice(ATTEMPT_MARK.length) : undefined;
 }
 
-/** The row as a store's record, so that both layers are judged alike. An open attempt counts as running. */
+/** The row as a store's record, so that both layers are judged alike. An open attempt is a running one's owner. */
 export function recordOf(row: ClaimRow | undefined): TimedRecord | undefined {
   if (!row) return undefined;
   const { fingerprint, result, remainingMs } = row;
-  return attemptIdIn(row) === undefined
+  const attemptId = attemptIdIn(row);
+  return attemptId === undefined
     ? { state: "kept", owner: "", fingerprint, result, remainingMs }
-    : { state: "running", owner: "", fingerprint, result: undefined, remainingMs };
+    : { state: "running", owner: attemptId, fingerprint, result: undefined, remainingMs };
 }
 
 /**

@@ -1,5 +1,5 @@
-import { sleep } from "../../sleep.js";
-import { type Database, LOCK_TIMEOUT_MS, type Transaction } from "../database.js";
+import { sleep } from "../../promises.js";
+import { type Database, LOCK_TIMEOUT_MS, type Transaction, type TransactionOptions } from "../database.js";
 import { errorKind, withAdvice } from "../errors.js";
 import type { Program } from "../program.js";
 
@@ -10,25 +10,27 @@ export class Rollback<T> {
   constructor(readonly value: T) {}
 }
 
-/**
- * Runs a transaction, and runs it again if it lost a race with another, for as long as a lock is waited for.
- * So `body` must change nothing outside the database, unless `mayRepeat` says when it has.
- */
+export interface TransactOptions extends TransactionOptions {
+  /** Set by the body once it has done something that must not be repeated, such as calling the user's callback. */
+  hasEffects?: boolean;
+}
+
+/** Runs a transaction, and runs it again if it lost a race with another, for as long as a lock is waited for. */
 export async function transact<T>(
   database: Database,
   digests: readonly string[],
   body: (tx: Transaction) => Program<T>,
-  mayRepeat: () => boolean = () => true,
+  options: TransactOptions = {},
 ): Promise<T> {
   const giveUpAt = performance.now() + LOCK_TIMEOUT_MS;
   for (let pauseMs = 4; ; pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS)) {
     try {
-      return await database.transaction(digests, body);
+      return await database.transaction(digests, body, options);
     } catch (error) {
       if (error instanceof Rollback) return error.value;
       const kind = errorKind(error);
-      const lostRace = kind === "locked" || kind === "conflict";
-      if (!lostRace || !mayRepeat() || performance.now() >= giveUpAt) throw withAdvice(error);
+      const lostRace = kind === "conflict" || (kind === "locked" && !options.noWait);
+      if (!lostRace || options.hasEffects || performance.now() >= giveUpAt) throw withAdvice(error);
     }
     await sleep(Math.random() * pauseMs);
   }

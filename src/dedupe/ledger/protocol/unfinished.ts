@@ -1,49 +1,80 @@
-// What an operator does with attempts whose clients never came back.
-import { serialized } from "../../call/results.js";
+// What an operator, a webhook or a job does with open attempts.
+import type { Identity } from "../../identity/keys.js";
 import { checkOptions, integer } from "../../options.js";
+import { Rejection, unavailable } from "../../rejections.js";
 import type { Settings } from "../../settings.js";
-import type { Dedupe, UnfinishedAttempt } from "../../types.js";
-import type { Database } from "../database.js";
-import { throwWithAdvice } from "../errors.js";
-import { databaseOf } from "../ledger.js";
-import { Attempt } from "./attempt.js";
+import type { ResumedAttempt, UnfinishedAttempt, UnfinishedOptions } from "../../types.js";
+import { errorKind, throwWithAdvice } from "../errors.js";
+import { registeredDatabase } from "../ledger.js";
+import { awaited } from "../program.js";
+import { Attempt, deserialized, serialized, UNDO } from "./attempt.js";
 import { graceMsOf } from "./rows.js";
-import { transact } from "./transact.js";
 
-/** Attempts are kept in the ledger that `createDedupe` was given. */
-export function registeredDatabase({ ledger }: Settings, user: string): Database {
-  const database = databaseOf(ledger);
-  if (database) return database;
-  throw new Error(`${user} needs a ledger. Pass one to createDedupe as the ledger option.`);
+/** An id as it may have been pasted from a log. */
+const tidy = (id: string): string => String(id).trim().toLowerCase();
+
+/** An attempt that has been through JSON has its time as text. */
+const startOf = (attempt: unknown): number => new Date((attempt as UnfinishedAttempt)?.startedAt).getTime();
+
+function listed({ id, state, startedAt, steps, isUndoing }: Attempt): UnfinishedAttempt {
+  return {
+    id,
+    field: state.field,
+    tenant: state.tenant,
+    caller: state.caller,
+    startedAt: new Date(startedAt),
+    steps: steps.map(({ name, key, value }) => ({ name, key, done: value !== undefined })),
+    ...(isUndoing && { undoing: true }),
+  };
 }
 
 export async function listUnfinished(
   settings: Settings,
-  options: Parameters<Dedupe["unfinished"]>[0] = {},
+  options: UnfinishedOptions = {},
 ): Promise<UnfinishedAttempt[]> {
   checkOptions("unfinished", options, {
     olderThanMs: integer(0, Number.MAX_SAFE_INTEGER),
     limit: integer(1),
+    after: [
+      "the last attempt of the page before",
+      (value) => typeof (value as UnfinishedAttempt)?.id === "string" && !Number.isNaN(startOf(value)),
+    ],
   });
-  const { olderThanMs = 0, limit = 100 } = options;
+  const { olderThanMs = 0, limit = 100, after } = options;
   const rows = await registeredDatabase(settings, "unfinished")
-    .attempts(olderThanMs, limit)
+    .attempts(olderThanMs, limit, after && { id: after.id, startedAt: startOf(after) })
     .catch(throwWithAdvice);
-  return rows.map((row) => {
-    const { field, tenant, caller, steps } = Attempt.from(row).state;
-    return {
-      id: row.id,
-      field,
-      tenant,
-      caller,
-      startedAt: new Date(row.startedAt),
-      steps: steps.map(({ name, key, value }) => ({ name, key, done: value !== undefined })),
-    };
-  });
+  return rows.map((row) => listed(Attempt.from(row)));
 }
 
-/** An id as it may have been pasted from a log. */
-const tidy = (id: string): string => String(id).trim().toLowerCase();
+/** For `resume`, which rejects as a call does. Undefined if no such attempt is open. */
+export async function findAttempt(
+  settings: Settings,
+  id: string,
+): Promise<{ attempt: ResumedAttempt; identity: Identity } | undefined> {
+  const database = registeredDatabase(settings, "resume");
+  const found = await Attempt.change(database, tidy(id), (_tx, attempt) => awaited(attempt)).catch(
+    (cause) => {
+      const kind = errorKind(cause);
+      if (kind === "locked" || kind === "conflict")
+        throw new Rejection(
+          "DUPLICATE_IN_PROGRESS",
+          "ledger",
+          "Another try of the attempt is still running.",
+        );
+      throw kind === "busy" || kind === "unreachable"
+        ? Object.assign(unavailable("ledger"), { cause })
+        : cause;
+    },
+  );
+  if (!found) return undefined;
+  const steps = found.steps.map(({ name, key, value }) =>
+    value === undefined
+      ? { name, key, done: false }
+      : { name, key, done: true, value: deserialized(value, settings) },
+  );
+  return { attempt: { ...listed(found), steps }, identity: found.identity };
+}
 
 export async function resolveStep(
   settings: Settings,
@@ -52,28 +83,39 @@ export async function resolveStep(
   value: unknown,
 ): Promise<void> {
   const text = serialized(value, settings);
-  await transact(registeredDatabase(settings, "resolveStep"), [], function* (tx) {
-    const attempt = yield* Attempt.lock(tx, tidy(id));
-    if (!attempt) throw new Error(`resolveStep: no attempt with the id "${id}" is open.`);
-    const step = attempt.step(name);
-    if (!step) throw new Error(`resolveStep: the attempt has started no step named "${name}".`);
-    // A try may already have acted on the stored value.
-    if (step.value !== undefined && step.value !== text)
-      throw new Error(`resolveStep: the step "${name}" is done, and has another value.`);
-    attempt.finish(step, text);
-    yield* attempt.save(tx);
-  });
+  const wasOpen = await Attempt.change(
+    registeredDatabase(settings, "resolveStep"),
+    tidy(id),
+    function* (tx, attempt) {
+      const step = name === UNDO ? undefined : attempt.step(name);
+      if (!step) throw new Error(`resolveStep: the attempt has started no step named "${name}".`);
+      // A try may already have acted on the stored value.
+      if (step.value !== undefined && step.value !== text)
+        throw new Error(`resolveStep: the step "${name}" is done, and has another value.`);
+      attempt.finish(step, text);
+      yield* attempt.save(tx);
+      return true;
+    },
+  );
+  if (!wasOpen) throw new Error(`resolveStep: no attempt with the id "${id}" is open.`);
 }
 
 export async function abandonAttempt(settings: Settings, id: string): Promise<boolean> {
   const graceMs = graceMsOf(settings);
-  return transact(registeredDatabase(settings, "abandon"), [], function* (tx) {
-    const attempt = yield* Attempt.lock(tx, tidy(id));
-    // A try that started a step this recently may still be about to send it.
-    if (!attempt || attempt.state.steps.some(({ lastStartMs }) => attempt.ageMs - lastStartMs <= graceMs))
-      return false;
-    yield* tx.lock(attempt.digests);
-    yield* attempt.abandon(tx, graceMs);
-    return true;
-  });
+  const ended = await Attempt.change(
+    registeredDatabase(settings, "abandon"),
+    tidy(id),
+    function* (tx, attempt) {
+      // A try that started a step this recently may still be about to send it.
+      if (
+        attempt.isUndoing ||
+        attempt.steps.some(({ lastStartMs }) => attempt.ageMs - lastStartMs <= graceMs)
+      )
+        return false;
+      yield* tx.lock(attempt.digests);
+      yield* attempt.abandon(tx, graceMs);
+      return true;
+    },
+  );
+  return ended ?? false;
 }

@@ -11,7 +11,7 @@
 //
 // When the holder is in this process too, it hands the key on in one of two ways:
 //
-// 1. `passGrant`: the head takes over the holder's lease, with no trip to the store, which sees one
+// 1. `passLease`: the head takes over the holder's lease, with no trip to the store, which sees one
 //    longer call. That needs a young lease, and a head that would have written the very same record.
 // 2. `wakeBehindRelease`: the head is woken as the release is sent, so its acquire travels right behind
 //    it and needs no pub/sub message.
@@ -19,23 +19,135 @@
 // Either way this process would always win the key. So an unbroken run of hand-offs, a "streak", ends
 // after 50 ms, and the queue then stands back for a moment while other processes race for the key.
 
-import type { Call } from "../call/call.js";
-import type { Store } from "../stores/store.js";
-import type { Permit } from "./permit.js";
-import { WaitQueue } from "./wait-queue.js";
-import { Waiter } from "./waiter.js";
+import { sleep } from "../promises.js";
+import type { KeySet, Store } from "../stores/store.js";
+import type { Call } from "./call.js";
+import { Lock } from "./lock.js";
 
 const MAX_PER_KEY = 1000;
 const MAX_WAITERS = 10_000;
 const MAX_STREAK_MS = 50;
+/** Fallback poll: pub/sub messages can be lost, and an expired lease publishes nothing. */
+const POLL_MS = 200;
+/** The head start of other processes: time for a message to reach them, and for their acquire to reach the store. */
+const STAND_BACK_MS = 3;
+
+/** A call that is prepared to wait for its keys. */
+export class Waiter {
+  /** Set while it is part of a streak. */
+  streakEndsAt: number | undefined;
+  #wake: (() => void) | undefined;
+  #inherited: Lock | undefined;
+
+  /** `ticket` is its place in the order of arrival, and so in every queue. */
+  constructor(
+    readonly ticket: number,
+    readonly call: Call,
+  ) {}
+
+  get isAsleep(): boolean {
+    return this.#wake !== undefined;
+  }
+
+  /** Resolves when it is woken, or after `timeoutMs`. */
+  sleep(timeoutMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => this.wake(), Math.ceil(timeoutMs));
+      this.#wake = () => resolve(clearTimeout(timer));
+    });
+  }
+
+  wake(): void {
+    this.#wake?.();
+    this.#wake = undefined;
+  }
+
+  /** Wakes it with the lease of a call that has just ended. */
+  inherit({ hold, askedAt }: Lock): void {
+    this.#inherited = new Lock(this.call, hold, askedAt);
+    this.wake();
+  }
+
+  /** The lock that it was woken with, unless the process has since been paused past that lease. */
+  takeInherited(): Lock | undefined {
+    const lock = this.#inherited;
+    this.#inherited = undefined;
+    return lock?.isValid ? lock : undefined;
+  }
+}
+
+/** The calls of this process that wait for one key, oldest first. */
+class WaitQueue {
+  readonly #waiters: Waiter[] = [];
+  readonly #poll: NodeJS.Timeout;
+  readonly #unwatch: () => void;
+  /** The key may have changed while the head was awake, so the head must not go back to sleep. */
+  #wakeUpPending = false;
+  #standingBack = false;
+
+  constructor(
+    readonly digest: string,
+    keys: KeySet,
+    store: Store,
+  ) {
+    this.#poll = setInterval(() => this.wakeHead(), POLL_MS).unref();
+    this.#unwatch = store.watch(keys, digest, () => this.wakeHead());
+  }
+
+  get head(): Waiter | undefined {
+    return this.#waiters[0];
+  }
+
+  get length(): number {
+    return this.#waiters.length;
+  }
+
+  add(waiter: Waiter): void {
+    const place = this.#waiters.findLastIndex(({ ticket }) => ticket < waiter.ticket) + 1;
+    this.#waiters.splice(place, 0, waiter);
+    // The previous head may have used up a wake-up that the new head has missed.
+    if (place === 0 && this.length > 1) this.#wakeUpPending = true;
+  }
+
+  /** Stops watching the key if that was the last waiter. */
+  remove(waiter: Waiter): void {
+    this.#waiters.splice(this.#waiters.indexOf(waiter), 1);
+    if (this.length > 0) return;
+    clearInterval(this.#poll);
+    this.#unwatch();
+  }
+
+  wakeHead(): void {
+    if (this.#standingBack) return;
+    this.#wakeUpPending = !this.head?.isAsleep;
+    this.head?.wake();
+  }
+
+  deliverPendingWakeUp(): void {
+    if (this.#wakeUpPending) this.wakeHead();
+  }
+
+  wakeAll(): void {
+    for (const waiter of this.#waiters) waiter.wake();
+  }
+
+  /** Wakes nobody until just after the release, so that another process can win the key. */
+  async standBack(released: Promise<unknown>): Promise<void> {
+    this.#standingBack = true;
+    await released;
+    await sleep(STAND_BACK_MS, { ref: false });
+    this.#standingBack = false;
+    this.wakeHead();
+  }
+}
 
 /** Whom a leaving waiter wakes: nobody if it got the key, all if its answer is theirs too, and else the next. */
 export type Wakes = "nobody" | "next" | "all";
 
 /** Extends the holder's streak to the head, and says whether the streak has time left. */
-function continueStreak({ streakEndsAt }: Permit, head: Waiter | undefined, now: number): boolean {
+function continueStreak({ streakEndsAt }: Lock, head: Waiter | undefined, now: number): boolean {
   const endsAt = streakEndsAt ?? now + MAX_STREAK_MS;
-  head?.joinStreak(now < endsAt ? endsAt : undefined);
+  if (head) head.streakEndsAt = now < endsAt ? endsAt : undefined;
   return now < endsAt;
 }
 
@@ -93,29 +205,29 @@ export class WaitQueues {
   }
 
   /** The first hand-off, for a holder that would free its key. Says whether the head has taken the key over. */
-  passGrant({ identity }: Call, permit: Permit): boolean {
+  passLease({ identity }: Call, lock: Lock): boolean {
     if (this.#byDigest.size === 0) return false;
-    const { grant } = permit;
+    const { hold, askedAt } = lock;
     const head = this.#byDigest.get(identity.keySet.digests[0] ?? "")?.head;
-    if (!grant || !head?.isAsleep) return false;
+    if (!hold || askedAt === undefined || !head?.isAsleep) return false;
     const now = performance.now();
     const next = head.call.identity;
-    const young = now - grant.askedAt < Math.min(MAX_STREAK_MS, grant.hold.leaseMs / 10);
+    const young = now - askedAt < Math.min(MAX_STREAK_MS, hold.leaseMs / 10);
     const sameRecord =
       identity.keys.length === 1 && next.keys.length === 1 && next.fingerprint === identity.fingerprint;
-    if (!young || !sameRecord || !continueStreak(permit, head, now)) return false;
-    head.inherit(grant);
+    if (!young || !sameRecord || !continueStreak(lock, head, now)) return false;
+    head.inherit(lock);
     return true;
   }
 
   /** The second hand-off, for a holder whose release or keep has just been sent. */
-  wakeBehindRelease({ identity }: Call, permit: Permit, released: Promise<unknown>): void {
+  wakeBehindRelease({ identity }: Call, lock: Lock, released: Promise<unknown>): void {
     if (this.#byDigest.size === 0) return;
     const now = performance.now();
     for (const digest of identity.keySet.digests) {
       const queue = this.#byDigest.get(digest);
       if (!queue) continue;
-      if (continueStreak(permit, queue.head, now)) queue.wakeHead();
+      if (continueStreak(lock, queue.head, now)) queue.wakeHead();
       else void queue.standBack(released);
     }
   }

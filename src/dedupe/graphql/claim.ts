@@ -1,4 +1,5 @@
 import type { GraphQLResolveInfo } from "graphql";
+import type { Claim } from "../types.js";
 
 // How `claimOf` and `ledger.once` find the running call from a resolver's `info`. A property survives a
 // wrapper that copies `info`, as a WeakMap would not, and every copy of this library has the same symbol.
@@ -18,4 +19,9 @@ export function attachedTo<T>(info: GraphQLResolveInfo, user: string): T {
   throw new Error(
     `${user} was called in ${info.parentType.name}.${info.fieldName}, which is not guarded. Give the field @dedupe, and serve the schema that dedupe.apply returns.`,
   );
+}
+
+/** The running call's hold on its keys. Throws outside the resolver of a guarded field. */
+export function claimOf(info: GraphQLResolveInfo): Claim {
+  return attachedTo<{ claim(): Claim }>(info, "claimOf").claim();
 }

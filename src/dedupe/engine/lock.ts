@@ -1,6 +1,5 @@
-import type { Call } from "../call/call.js";
 import type { Hold } from "../stores/store.js";
-import { type Grant, validMs } from "./permit.js";
+import type { Call } from "./call.js";
 
 type Loss = "expired" | "gone" | "maxRunMs";
 
@@ -10,11 +9,22 @@ const LOSSES: Record<Loss, string> = {
   maxRunMs: "The call has run for maxRunMs.",
 };
 
-/** Keeps a running call's keys alive, and aborts its signal when they may be someone else's. */
-export class Lease {
+/** How long after asking for a lease we trust it: the store's clock may run 1% fast, and rounds its times. */
+const validMs = (leaseMs: number): number => leaseMs * 0.99 - 2;
+
+/** A call's permission to run. It keeps the call's keys alive, and aborts its signal when they may be someone else's. */
+export class Lock {
   readonly #call: Call;
-  readonly #hold: Hold | undefined;
-  readonly #endsAt: number;
+  /** Undefined if the call takes no keys in the store. It then has only its time limit. */
+  readonly hold: Hold | undefined;
+  /**
+   * When the store was asked for the keys: the lease counts from then, not from the answer. Undefined if it did
+   * not grant them, as when a call proceeds through an outage.
+   */
+  readonly askedAt: number | undefined;
+  /** Set if the keys came from another call of this process: when other processes must get their turn. */
+  streakEndsAt: number | undefined;
+  #endsAt = Infinity;
   #validUntil = Infinity;
   /** Infinity while a renewal is in flight, so that they never overlap. */
   #renewAt = Infinity;
@@ -23,13 +33,21 @@ export class Lease {
   #loss: Loss | undefined;
   #controller: AbortController | undefined;
 
-  /** A call that runs without a grant has only its time limit. */
-  constructor(call: Call, grant?: Grant) {
-    const now = performance.now();
+  constructor(call: Call, hold?: Hold, askedAt?: number) {
     this.#call = call;
-    this.#hold = grant?.hold;
-    this.#endsAt = now + call.settings.maxRunMs;
-    if (grant) this.#confirmed(grant.hold, grant.askedAt);
+    this.hold = hold;
+    this.askedAt = askedAt;
+    if (hold && askedAt !== undefined) this.#confirmed(hold, askedAt);
+  }
+
+  /** False once the lease may have run out, as after a pause of the process. */
+  get isValid(): boolean {
+    return performance.now() < this.#validUntil;
+  }
+
+  /** Starts the time limit and the renewals. */
+  start(now: number): void {
+    this.#endsAt = now + this.#call.settings.maxRunMs;
     this.#arm(now);
   }
 
@@ -83,7 +101,7 @@ export class Lease {
   #tick(): void {
     const now = performance.now();
     this.#checkTime(now);
-    if (this.#hold && !this.#stopped && now >= this.#renewAt) void this.#renew(this.#hold, now);
+    if (this.hold && !this.#stopped && now >= this.#renewAt) void this.#renew(this.hold, now);
     this.#arm(now);
   }
 

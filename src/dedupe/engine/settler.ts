@@ -1,7 +1,7 @@
-import type { Call } from "../call/call.js";
+import { ignore } from "../promises.js";
 import type { Hold, Retention, Store } from "../stores/store.js";
-import type { Lease } from "./lease.js";
-import type { Permit } from "./permit.js";
+import type { Call } from "./call.js";
+import type { Lock } from "./lock.js";
 
 const RETRY_MS = 100;
 
@@ -12,8 +12,6 @@ interface Pending {
   readonly since: number;
   readonly giveUpAt: number;
 }
-
-const ignore = (): void => {};
 
 /** Tells the store to keep or free the keys of calls that have ended. Its errors never reach a caller. */
 export class Settler {
@@ -27,20 +25,14 @@ export class Settler {
   }
 
   /** Resolves after the first try, and never rejects. Further tries run in the background. */
-  settle(
-    call: Call,
-    { hold, grant }: Permit,
-    lease: Lease,
-    retentions: readonly Retention[],
-  ): Promise<void> | undefined {
-    if (!hold) return undefined;
+  settle(call: Call, lock: Lock, hold: Hold, retentions: readonly Retention[]): Promise<void> {
     const since = performance.now();
     const settling = this.#store.settle(hold, retentions);
     // A call that ran without the store has no lease to lose, and has reported the outage already.
-    if (!grant) return settling.then(ignore, ignore);
+    if (lock.askedAt === undefined) return settling.then(ignore, ignore);
     return settling.then(
       (held) => {
-        if (!held) lease.lose("gone");
+        if (!held) lock.lose("gone");
       },
       (error: unknown) => {
         const windowMs = Math.max(...retentions.map(({ ttlMs }) => ttlMs));
