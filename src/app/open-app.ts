@@ -46,6 +46,7 @@ export async function openApp(
       caller: (context) => context.caller,
       idempotencyKey: (context) => context.idempotencyKey,
       secret: settings.DEDUPE_SECRET,
+      mode: settings.DEDUPE_MODE,
       leaseMs: settings.LEASE_MS,
       onEvent(event) {
         if (event.type === "replayed")
@@ -58,7 +59,8 @@ export async function openApp(
     const quotedKeys = new QuotedKeys(dedupe, options);
     opened.push(quotedKeys, dedupe);
     const { schema, declarations } = await loadSchema(settings, { dedupe, quotedKeys, database, log });
-    const proceedsWithoutStore = [...declarations.values()].every(({ proceeds }) => proceeds);
+    const proceedsWithoutStore =
+      settings.DEDUPE_MODE !== "enforce" || [...declarations.values()].every(({ proceeds }) => proceeds);
     const guardedFields = [...declarations.keys()];
     return { dedupe, schema, database, locks, guardedFields, proceedsWithoutStore, close };
   } catch (error) {

@@ -24,7 +24,7 @@ export class QuotedKeys {
     call: { schema: GraphQLSchema; field: string; args: Record<string, unknown>; caller: string | undefined },
   ): Promise<string> {
     const { schema, field, args, caller } = call;
-    if (caller === undefined || sent.length > MAX_STORED_LENGTH) return key;
+    if (this.#options.mode === "off" || caller === undefined || sent.length > MAX_STORED_LENGTH) return key;
     const owner = { caller, idempotencyKey: sent };
     const statuses = await this.#dedupe
       .inspect(field, args, owner)

@@ -71,6 +71,7 @@ const SETTINGS = z.object({
     .regex(/^[^{}]+$/, "must hold no braces")
     .default("dedupe"),
   REDIS_MIN_REPLICAS: wholeNumber(0, 100).default(0),
+  DEDUPE_MODE: oneOf(["enforce", "observe", "off"]).default("enforce"),
   LEASE_MS: wholeNumber(10, 3_600_000).default(5000),
   DEDUPE_SECRET: z.string().optional(),
   SCHEMA_PATH: z.string().default(() => packaged("schema.graphql")),
@@ -103,8 +104,9 @@ export function parseSettings(environment: Environment): Settings {
   throw new Error(`Bad setting${mistakes.length > 1 ? "s" : ""}: ${mistakes.join("; ")}.`);
 }
 
-/** Logs the settings that work, but are probably not what was meant. */
-export function warnOfSettings({ DEDUPE_SECRET: secret }: Settings, log: Logger): void {
+/** Logs the settings that work, but may not be what was meant. */
+export function warnOfSettings({ DEDUPE_MODE: mode, DEDUPE_SECRET: secret }: Settings, log: Logger): void {
+  if (mode !== "enforce") log.warn({ mode }, `DEDUPE_MODE is ${mode}, so duplicate orders are not stopped.`);
   if (secret === undefined || secret.length >= MIN_SECRET_LENGTH) return;
   log.warn(
     { code: "SHORT_SECRET" },

@@ -13,6 +13,7 @@ test("the defaults need nothing but Node", () => {
     REDIS_MODE: "single",
     REDIS_PREFIX: "dedupe",
     REDIS_MIN_REPLICAS: 0,
+    DEDUPE_MODE: "enforce",
     LEASE_MS: 5000,
     LOG_LEVEL: "info",
   });
@@ -25,8 +26,16 @@ test("spaces and letter case do not matter", () => {
     REDIS_URL: "REDIS://A , redis://b,  redis://c,",
     SANDBOX: "FALSE",
     LOG_LEVEL: "Warn",
+    DEDUPE_MODE: " Observe ",
   };
-  const clean = { PORT: "80", REDIS_MODE: "quorum", REDIS_URL: THREE, SANDBOX: "false", LOG_LEVEL: "warn" };
+  const clean = {
+    PORT: "80",
+    REDIS_MODE: "quorum",
+    REDIS_URL: THREE,
+    SANDBOX: "false",
+    LOG_LEVEL: "warn",
+    DEDUPE_MODE: "observe",
+  };
   expect(parseSettings(typed)).toEqual(parseSettings(clean));
 });
 
@@ -99,6 +108,6 @@ test("all bad settings are named at once", () => {
 test.each([".env.example", "docs/server.md"])("%s lists every setting", (path) => {
   const text = readFileSync(path, "utf8");
   const names = Object.keys(parseSettings({})).filter((name) => name !== "NODE_ENV");
-  expect(names).toHaveLength(16);
+  expect(names).toHaveLength(17);
   expect(names.filter((name) => !text.includes(name))).toEqual([]);
 });

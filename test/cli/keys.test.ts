@@ -1,6 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { drizzle } from "drizzle-orm/better-sqlite3";
+import { buildSchema } from "graphql";
 import { describe, expect, test } from "vitest";
+import { ONE_CALLER } from "../../src/app/context.js";
+import { sqliteLedger } from "../../src/dedupe/drizzle.js";
+import { claimOf, createDedupe, memoryStore } from "../../src/dedupe/index.js";
+import { ledgerSql } from "../../src/dedupe/sql.js";
 import { newSqlitePath, readRows } from "../support/database.js";
 import { tempDir } from "../support/processes.js";
 import { missing } from "../support/programs.js";
@@ -106,6 +112,27 @@ test("without Redis it shows the ledger, and says what it cannot see", async () 
   expect(code).toBe(0);
   expect(stdout).toMatch(/\(idempotency key\) +kept +24 h +ledger +stored/);
   expect(stderr).toContain("REDIS_URL is not set, so this covers only the database's ledger");
+});
+
+test("inspect names the unfinished attempt that holds a key", async () => {
+  const { env, args, json } = await shop();
+  // Another program on the server's database starts a step, and leaves its attempt open.
+  const db = drizzle(env.DATABASE_URL);
+  for (const statement of ledgerSql("sqlite")) db.run(statement);
+  const dedupe = createDedupe({ store: memoryStore(), ledger: sqliteLedger(db), caller: () => ONE_CALLER });
+  dedupe.check(buildSchema(dedupe.typeDefs + readFileSync(env.SCHEMA_PATH, "utf8")));
+  const owner = { caller: ONE_CALLER, idempotencyKey: "k1" };
+  const id = await dedupe.run("Mutation.createOrder", JSON.parse(args), owner, async (info) => {
+    const started = await claimOf(info).step("charge", async ({ attemptId }) => attemptId);
+    claimOf(info).leaveOpen();
+    return started;
+  });
+  await dedupe.close();
+  db.$client.close();
+
+  const inspect = ["inspect", "createOrder", "--idempotency-key", "k1"];
+  expect((await json(...inspect)).keys).toMatchObject([{ attemptId: id }]);
+  expect((await run(inspect, env)).stdout).toMatch(new RegExp(`Attempt\\n.* ${id}$`, "m"));
 });
 
 test("a wrong field, argument or caller is named", async () => {

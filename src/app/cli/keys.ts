@@ -32,7 +32,13 @@ function rowOf({ kind, key, state, remainingMs, heldIn, replayable, digest }: Ke
 }
 
 function keysAsText(command: "inspect" | "forget", keys: readonly KeyStatus[]): string {
-  const listing = table(["Key", "State", "Time left", "Held in", "Result", "Digest"], keys.map(rowOf));
+  const headings = ["Key", "State", "Time left", "Held in", "Result", "Digest"];
+  const listing = keys.some(({ attemptId }) => attemptId)
+    ? table(
+        [...headings, "Attempt"],
+        keys.map((key) => [...rowOf(key), key.attemptId ?? ""]),
+      )
+    : table(headings, keys.map(rowOf));
   if (command === "inspect") return keys.length > 0 ? listing : "These arguments take no key.";
   return keys.length > 0 ? `Freed these keys:\n${listing}` : "No key was kept, so none was freed.";
 }

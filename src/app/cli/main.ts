@@ -20,6 +20,10 @@ const program = new Command("graphql-dedupe")
 program
   .command("serve")
   .description("run the GraphQL server, with settings from the environment and .env")
+  .addHelpText(
+    "after",
+    "\nThe main settings are PORT, DATABASE_URL, REDIS_URL and DEDUPE_MODE (enforce, observe or off).\ndocs/server.md lists them all.",
+  )
   .action(async () => (await import("../serve.js")).serve());
 
 program

@@ -91,6 +91,15 @@ test("a lost lease is an event on the request's span", async () => {
   ]);
 });
 
+test("an observed duplicate is an event on its request's span, and its own span succeeds", async () => {
+  const call = serve('@dedupe(keys: ["email"])', () => "done", { mode: "observe" });
+  expect((await call()).events).toEqual([]);
+  const attributes = { "dedupe.would": "reject", "dedupe.code": "DUPLICATE", "dedupe.key": ["email"] };
+  expect((await call()).events).toMatchObject([{ name: "dedupe.observed", attributes }]);
+  expect(ours().map(({ attributes }) => attributes["dedupe.outcome"])).toEqual(["succeeded", "succeeded"]);
+  expect(recorded()).not.toMatch(/private/);
+});
+
 test("warnings still reach the process", () => {
   const emitWarning = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
   onTestFinished(() => emitWarning.mockRestore());
