@@ -1,13 +1,13 @@
-// The shop's server process: GraphQL over HTTP, and the worker that sends receipts.
+// The shop's server process: GraphQL and webhooks over HTTP, the scheduled job, and the worker that sends receipts.
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type DedupeEvent, memoryStore } from "graphql-dedupe";
 import { createYoga } from "graphql-yoga";
 import pg from "pg";
-import { providerAt } from "./provider-client.js";
+import { localAccount } from "./provider/server.js";
 import { createShop } from "./shop.js";
 
-const { DATABASE_URL, PROVIDER_URL = "", PORT } = process.env;
+const { DATABASE_URL, PROVIDER_PORT, PORT } = process.env;
 
 /** The memory store forgets a paid invoice when the process ends. That is harmless here: the ledger remembers it. */
 function onEvent(event: DedupeEvent): void {
@@ -15,13 +15,18 @@ function onEvent(event: DedupeEvent): void {
 }
 
 const pool = new pg.Pool({ connectionString: DATABASE_URL }).on("error", console.error);
-// With several servers, use redisStore. The ledger keeps the charge single with either.
-const { schema, jobs } = createShop({
+const { schema, payments, jobs, receiveWebhook } = createShop({
   pool,
-  provider: providerAt(PROVIDER_URL),
+  // A real shop passes `stripe: new Stripe(secretKey)` and its endpoint's `webhookSecret`.
+  ...localAccount(Number(PROVIDER_PORT)),
+  // With several servers, use redisStore. The ledger keeps the charge single with either.
   store: memoryStore(),
+  alert: console.error,
   onEvent,
 });
+
+// Several servers may run this at once.
+setInterval(() => payments.finishOld().catch(console.error), 5 * 60_000);
 
 await jobs.on("error", console.error).start();
 await jobs.work<{ invoiceId: string }>(
@@ -34,7 +39,8 @@ await jobs.work<{ invoiceId: string }>(
 
 // A real shop takes the customer from its authentication.
 const yoga = createYoga({ schema, cors: false, context: { customer: "ada" } });
-const server = createServer(yoga).listen(Number(PORT), "127.0.0.1", () =>
-  process.send?.((server.address() as AddressInfo).port),
-);
+const server = createServer(async (request, response) => {
+  if (request.url === "/webhook") response.writeHead(await receiveWebhook(request)).end();
+  else await yoga(request, response);
+}).listen(Number(PORT), "127.0.0.1", () => process.send?.((server.address() as AddressInfo).port));
 process.on("disconnect", () => process.exit());

@@ -1,23 +1,19 @@
-// One mutation that charges a card, writes the payment and enqueues its receipt. This is the file to copy.
+// Puts the shop together: the schema for the customers, and the endpoint for Stripe's webhooks.
+import type { IncomingMessage } from "node:http";
+import { buffer } from "node:stream/consumers";
 import { makeExecutableSchema } from "@graphql-tools/schema";
-import { GraphQLError, type GraphQLResolveInfo, type GraphQLSchema } from "graphql";
-import { claimOf, createDedupe, type Dedupe, type DedupeOptions } from "graphql-dedupe";
-import { ledgerSql, pgLedger } from "graphql-dedupe/sql";
+import type { GraphQLFieldResolver, GraphQLSchema } from "graphql";
+import { createDedupe, type DedupeOptions } from "graphql-dedupe";
+import { pgLedger } from "graphql-dedupe/sql";
 import type pg from "pg";
 import PgBoss from "pg-boss";
-import type { Charge, ChargeRequest, Provider } from "./provider-client.js";
-
-const SDL = `
-  type Query { ok: Boolean }
-  type Mutation {
-    "Pays an invoice, and returns the payment's id. Send the same key with every retry."
-    pay(invoiceId: ID!, card: String!, key: String!): ID
-      @dedupe(keys: ["invoiceId"], permanent: true, idempotencyKey: "key")
-  }
-`;
+import type Stripe from "stripe";
+import { Intents } from "./intents.js";
+import { Invoices, on } from "./invoices.js";
+import { PAYMENTS_SDL, Payments, type Services } from "./payments.js";
 
 export const PAY = `mutation ($invoiceId: ID!, $card: String!, $key: String!) {
-  pay(invoiceId: $invoiceId, card: $card, key: $key)
+  pay(invoiceId: $invoiceId, card: $card, key: $key) { id status clientSecret }
 }`;
 
 export interface Context {
@@ -26,62 +22,51 @@ export interface Context {
 
 export interface ShopOptions extends Pick<DedupeOptions<Context>, "store" | "leaseMs" | "onEvent"> {
   pool: pg.Pool;
-  provider: Provider;
+  stripe: Stripe;
+  webhookSecret: string;
+  alert: Services["alert"];
 }
 
-export interface Shop {
+export interface Shop extends Services {
   schema: GraphQLSchema;
-  dedupe: Dedupe;
-  provider: Provider;
+  payments: Payments;
   jobs: PgBoss;
+  /** Resolves with the HTTP status to answer. Stripe sends the event again until it gets a 200. */
+  receiveWebhook(request: IncomingMessage): Promise<number>;
 }
 
-type Connection = Pick<pg.Pool, "query">;
-
-/** How pg-boss is told which connection to use. */
-const on = (connection: Connection): PgBoss.Db => ({
-  executeSql: (text, values) => connection.query(text, values),
-});
-
-export async function createTables(pool: pg.Pool): Promise<void> {
-  for (const statement of ledgerSql("postgres")) await pool.query(statement);
-  // invoice_id has no unique index, to show that the ledger alone allows one row. Do add one to your own table.
-  await pool.query("CREATE TABLE payments (id serial PRIMARY KEY, invoice_id text, charge_id text)");
-  const jobs = await new PgBoss({ db: on(pool), supervise: false, schedule: false }).start();
-  await jobs.createQueue("receipt");
-  await jobs.stop({ graceful: false });
-}
-
-export function createShop({ pool, provider, ...options }: ShopOptions): Shop {
+export function createShop({ pool, stripe, webhookSecret, alert, ...options }: ShopOptions): Shop {
   const jobs = new PgBoss({ db: on(pool), schedule: false });
   const ledger = pgLedger(pool);
   const dedupe = createDedupe<Context>({ ...options, ledger, caller: (context) => context.customer });
+  const services = {
+    dedupe,
+    ledger,
+    intents: new Intents(stripe),
+    invoices: new Invoices(pool, jobs),
+    alert,
+  };
+  const payments = new Payments(services);
 
-  async function pay(
-    _: unknown,
-    { invoiceId, card }: ChargeRequest,
-    _context: Context,
-    info: GraphQLResolveInfo,
-  ) {
-    const claim = claimOf(info);
-    const charge = await claim.step("charge", ({ key, signal }) =>
-      provider.charge({ invoiceId, card }, { idempotencyKey: key, signal }),
-    );
-    if (charge.declined) {
-      await claim.abandon();
-      throw new GraphQLError("The card was declined.", { extensions: { code: "CARD_DECLINED" } });
+  const pay: GraphQLFieldResolver<unknown, Context> = (_, args, _context, info) => payments.pay(args, info);
+  const typeDefs = [dedupe.typeDefs, PAYMENTS_SDL, "type Query { ok: Boolean }"];
+  const schema = dedupe.apply(makeExecutableSchema({ typeDefs, resolvers: { Mutation: { pay } } }));
+
+  async function receiveWebhook(request: IncomingMessage): Promise<number> {
+    let event: Stripe.Event;
+    try {
+      // The signature covers the exact bytes, so no JSON parser may come first.
+      const signature = request.headers["stripe-signature"] ?? "";
+      event = stripe.webhooks.constructEvent(await buffer(request), signature, webhookSecret);
+    } catch {
+      return 400;
     }
-    return ledger.once(info, (tx) => savePaymentAndEnqueueReceipt(tx, charge));
+    // A failure needs no alert. It leaves the attempt open, and the scheduled job reports those that stay so.
+    return payments.onWebhook(event).then(
+      () => 200,
+      () => 500,
+    );
   }
 
-  /** The job is a row in the same transaction, so there is a receipt exactly when there is a payment. */
-  async function savePaymentAndEnqueueReceipt(tx: Connection, { id, invoiceId }: Charge): Promise<number> {
-    const insert = "INSERT INTO payments (invoice_id, charge_id) VALUES ($1, $2) RETURNING id";
-    const { rows } = await tx.query(insert, [invoiceId, id]);
-    await jobs.send("receipt", { invoiceId }, { db: on(tx) });
-    return rows[0].id;
-  }
-
-  const schema = makeExecutableSchema({ typeDefs: [dedupe.typeDefs, SDL], resolvers: { Mutation: { pay } } });
-  return { schema: dedupe.apply(schema), dedupe, provider, jobs };
+  return { ...services, schema, payments, jobs, receiveWebhook };
 }

@@ -3,11 +3,9 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { memoryStore } from "graphql-dedupe";
 import pg from "pg";
-import { startProvider } from "./provider.js";
-import { providerAt } from "./provider-client.js";
-import { createShop, createTables, PAY, type Shop } from "./shop.js";
-
-type Moment = "before the charge" | "after the charge";
+import { createTables } from "./invoices.js";
+import { localAccount, sendWebhook, startProvider } from "./provider/server.js";
+import { createShop, PAY, type Shop } from "./shop.js";
 
 export interface Stage {
   readonly url: string;
@@ -15,8 +13,10 @@ export interface Stage {
   readonly shop: Shop;
   /** Sends the mutation, and describes its answer. */
   pay(invoiceId: string, card: string, key: string): Promise<string>;
-  /** The same, but the server is killed at that moment, and then started again. */
-  payAndCrash(moment: Moment, invoiceId: string, card: string, key: string): Promise<string>;
+  /** The same, but the server is killed just after the charge, misses the webhook, and is started again. */
+  payAndCrash(invoiceId: string, card: string, key: string): Promise<string>;
+  /** The cardholder approves the last payment that asked for it. Resolves once the shop has answered the webhook. */
+  approve(): Promise<unknown>;
   /** What the provider and the database hold for an invoice. */
   count(invoiceId: string): Promise<string>;
   stop(): Promise<void>;
@@ -28,24 +28,20 @@ export async function openStage(databaseUrl: string, stopping: AbortSignal): Pro
   await createTables(pool);
   let server: ChildProcess;
   let port = 0;
-  let crashAt: Moment | undefined;
+  let crashes = false;
+  let clientSecret = "";
 
   async function kill(): Promise<void> {
     if (server.kill("SIGKILL")) await once(server, "exit");
   }
-  async function crashIf(moment: Moment): Promise<void> {
-    if (moment !== crashAt) return;
-    crashAt = undefined;
-    await kill();
-    throw new Error("The request ends here.");
-  }
   const provider = await startProvider({
-    beforeCharge: () => crashIf("before the charge"),
-    beforeResponse: () => crashIf("after the charge"),
+    afterEffect: ({ operation }) => crashes && operation === "confirm" && kill(),
+    onEvent: (event) => sendWebhook(port, event),
   });
 
   async function launch(): Promise<void> {
-    const env = { ...process.env, DATABASE_URL: databaseUrl, PROVIDER_URL: provider.url, PORT: `${port}` };
+    const ports = { PROVIDER_PORT: `${provider.port}`, PORT: `${port}` };
+    const env = { ...process.env, ...ports, DATABASE_URL: databaseUrl };
     server = fork(new URL("server.ts", import.meta.url), { env });
     port = await new Promise((resolve, reject) => {
       server.on("message", resolve).on("exit", () => reject(new Error("The shop's server did not start.")));
@@ -61,26 +57,35 @@ export async function openStage(databaseUrl: string, stopping: AbortSignal): Pro
     stopping.throwIfAborted();
     if (!response) return "no response";
     const { data, errors } = await response.json();
-    return errors ? errors[0].extensions.code : `payment ${data.pay}`;
+    if (errors) return errors[0].extensions.code;
+    clientSecret = data.pay.clientSecret ?? clientSecret;
+    return data.pay.id ? `payment ${data.pay.id}` : data.pay.status;
   }
 
+  async function count(invoiceId: string): Promise<string> {
+    const moved = provider.account.movements.filter(({ intent }) => intent.metadata.invoiceId === invoiceId);
+    const charges = moved.filter(({ kind }) => kind === "charge").length;
+    const rows = await pool.query("SELECT FROM payments WHERE invoice_id = $1", [invoiceId]);
+    const jobs = await pool.query("SELECT FROM pgboss.job WHERE data->>'invoiceId' = $1", [invoiceId]);
+    const atProvider = `charges ${charges}, refunds ${moved.length - charges}`;
+    return `Invoice ${invoiceId}: ${atProvider}, payments ${rows.rowCount}, receipt jobs ${jobs.rowCount}`;
+  }
+
+  const account = localAccount(provider.port);
   return {
     url,
-    shop: createShop({ pool, provider: providerAt(provider.url), store: memoryStore(), onEvent() {} }),
+    shop: createShop({ pool, ...account, store: memoryStore(), alert: console.error, onEvent() {} }),
     pay,
-    async payAndCrash(moment, ...payment) {
-      crashAt = moment;
+    async payAndCrash(...payment) {
+      crashes = true;
       const answer = await pay(...payment);
+      crashes = false;
       await kill();
       await launch();
       return answer;
     },
-    async count(invoiceId) {
-      const charges = [...provider.charges.values()].filter((c) => c.invoiceId === invoiceId && !c.declined);
-      const rows = await pool.query("SELECT FROM payments WHERE invoice_id = $1", [invoiceId]);
-      const jobs = await pool.query("SELECT FROM pgboss.job WHERE data->>'invoiceId' = $1", [invoiceId]);
-      return `Invoice ${invoiceId}: charges ${charges.length}, payments ${rows.rowCount}, receipt jobs ${jobs.rowCount}`;
-    },
+    approve: () => provider.approve(clientSecret),
+    count,
     async stop() {
       await kill();
       provider.stop();

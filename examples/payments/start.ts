@@ -3,7 +3,7 @@ import { addAbortListener } from "node:events";
 import { createInterface } from "node:readline";
 import { throwAwayDatabase } from "./database.js";
 import { openStage } from "./stage.js";
-import { settleAll, tour } from "./tour.js";
+import { runJob, tour } from "./tour.js";
 
 const stopping = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stopping.abort());
@@ -12,10 +12,11 @@ async function run(databaseUrl: string): Promise<void> {
   const stage = await openStage(databaseUrl, stopping.signal);
   try {
     await tour(stage);
-    console.log(`\nThe shop is at ${stage.url}\nEnter settles unfinished attempts again. Ctrl-C stops.`);
+    console.log(`\nThe shop is at ${stage.url}, and invoice 6 is still to be paid.`);
+    console.log("Enter runs the job again. Ctrl-C stops.");
     const lines = createInterface(process.stdin);
     addAbortListener(stopping.signal, () => lines.close());
-    for await (const _ of lines) await settleAll(stage.shop);
+    for await (const _ of lines) await runJob(stage.shop);
   } finally {
     await stage.shop.dedupe.close();
     await stage.stop();

@@ -1,47 +1,53 @@
-// Five invoices, and what goes wrong with each. Every figure printed is read from the provider or the database.
-import { settle } from "./operator.js";
-import { DECLINED_CARD } from "./provider.js";
+// Six invoices, and what goes wrong with each. Every figure printed is read from the provider or the database.
+import { CARDS } from "./provider/account.js";
 import type { Shop } from "./shop.js";
 import type { Stage } from "./stage.js";
-
-const CARD = "tok_visa";
 
 const heading = (text: string): void => console.log(`\n${text}`);
 const say = (label: string, outcome = ""): void => console.log(`   ${label.padEnd(44)}${outcome}`.trimEnd());
 
-export async function settleAll(shop: Shop): Promise<void> {
-  const attempts = await shop.dedupe.unfinished();
-  say(`Unfinished attempts: ${attempts.length}`);
-  for (const attempt of attempts) {
-    const steps = attempt.steps.map(({ name, done }) => `${name} ${done ? "done" : "unknown"}`);
-    say(`${attempt.field} by ${attempt.caller}, ${steps.join(", ")}`, await settle(shop, attempt));
-  }
+/** The scheduled job, without its wait for attempts to grow old. */
+export async function runJob({ dedupe, payments }: Shop): Promise<void> {
+  say("open attempts before the job", `${(await dedupe.unfinished()).length}`);
+  await payments.finishOld(0);
+  const left = await dedupe.unfinished();
+  say("open attempts after it", `${left.length}`);
+  for (const { id, undoing } of left) say(id, undoing ? "undoing" : "open");
 }
 
-export async function tour({ shop, pay, payAndCrash, count }: Stage): Promise<void> {
+export async function tour({ shop, pay, payAndCrash, approve, count }: Stage): Promise<void> {
+  await shop.invoices.add(["1", "2", "3", "4", "5", "6"]);
+
   heading("1. A double click, and then a second form for the same invoice");
-  for (const answer of await Promise.all([pay("1", CARD, "a"), pay("1", CARD, "a")])) say("key a", answer);
-  say("key b", await pay("1", CARD, "b"));
+  const clicks = [pay("1", CARDS.good, "a"), pay("1", CARDS.good, "a")];
+  for (const answer of await Promise.all(clicks)) say("key a", answer);
+  say("key b", await pay("1", CARDS.good, "b"));
   say(await count("1"));
 
-  heading("2. A declined card, and then a good one in the same form");
-  say("key c, a card that is declined", await pay("2", DECLINED_CARD, "c"));
-  say("key c, a good card", await pay("2", CARD, "c"));
+  heading("2. The card needs approval, and the webhook finishes the payment");
+  say("key c", await pay("2", CARDS.needsApproval, "c"));
   say(await count("2"));
+  say("The cardholder approves.");
+  await approve();
+  say(await count("2"));
+  say("key c again", await pay("2", CARDS.needsApproval, "c"));
 
-  heading("3. The server is killed just after the charge, and the customer reloads");
-  say("key d", await payAndCrash("after the charge", "3", CARD, "d"));
+  heading("3. A declined card, and then a second card");
+  say("key d, a card that is declined", await pay("3", CARDS.declined, "d"));
+  say("key d, a good card", await pay("3", CARDS.good, "d"));
   say(await count("3"));
-  say("key e, on the restarted server", await pay("3", CARD, "e"));
-  say(await count("3"));
 
-  heading("4. Two more crashes, and customers who never come back");
-  say("invoice 4, killed after the charge", await payAndCrash("after the charge", "4", CARD, "f"));
-  say("invoice 5, killed before the charge", await payAndCrash("before the charge", "5", CARD, "g"));
-
-  heading("5. The operator asks the provider about each unfinished attempt");
-  await settleAll(shop);
+  heading("4. The invoice is withdrawn while the cardholder approves, so the charge is refunded");
+  say("key e", await pay("4", CARDS.needsApproval, "e"));
+  await shop.invoices.setWithdrawn("4", true);
+  await approve();
   say(await count("4"));
+
+  heading("5. Two customers never come back, and the scheduled job finishes for them");
+  say("invoice 5, server killed after the charge", await payAndCrash("5", CARDS.good, "f"));
   say(await count("5"));
-  say("Invoice 5 was not charged. Its attempt can be abandoned two minutes after its last try.");
+  say("invoice 6, never approved", await pay("6", CARDS.needsApproval, "g"));
+  await runJob(shop);
+  say(await count("5"));
+  say(await count("6"));
 }

@@ -35,10 +35,10 @@ describe.skipIf(missing("redis"))(
     test.skipIf(missing("postgres"))(
       "no invoice is charged twice, and no charge goes unrecorded",
       async () => {
-        const { code, output } = await chaos("--payments --faults 9");
+        const { code, output } = await chaos("--payments --faults 11");
         expect(code, output).toBe(0);
         expect(output).toMatch(/^invoices +600$/m);
-        expect(output).toMatch(/^charges +5\d\d|^charges +600$/m);
+        expect(output).toMatch(/^charges +[45]\d\d\nrefunds +[1-9]/m);
         expect(output).toMatch(/^charged twice +0$/m);
         expect(output).toContain("1 × provider responses lost");
       },

@@ -1,28 +1,36 @@
 import { expect, test } from "vitest";
 import { audit } from "./audit.js";
 
-const CHARGE = { id: "ch_1", key: "k1" };
-const ROW = { id: "1", chargeId: "ch_1" };
-const UNRECORDED = { payments: [], receipts: 0, left: true, answers: [] };
+const charge = (intentId: string) => ({ kind: "charge", intentId });
+const refund = (intentId: string) => ({ kind: "refund", intentId });
+const ROW = { id: "1", intentId: "a" };
+const UNRECORDED = { payments: [], receipts: 0, insists: false, answers: [] };
 
-function broken({ listed = [], left = false, answers = [{ id: "1" }], ...changes }): string[] {
-  const entry = { charges: [CHARGE], payments: [ROW], receipts: 1, ...changes };
-  const found = audit([{ invoiceId: "7", left, answers, setbacks: [] }], () => entry, new Set(listed));
+function broken({ insists = true, answers = [{ id: "1" }], ...changes }): string[] {
+  const entry = { movements: [charge("a")], payments: [ROW], receipts: 1, ...changes };
+  const found = audit([{ invoiceId: "7", habit: "patient", insists, answers, setbacks: [] }], () => entry);
   return Object.keys(found).filter((name) => found[name].length > 0);
 }
 
-test("the audit passes a paid invoice, and a charge whose attempt is listed", () => {
-  expect([...broken({}), ...broken({ ...UNRECORDED, listed: ["k1"] })]).toEqual([]);
+test.for([
+  ["paid", {}],
+  ["paid from credit", { movements: [], payments: [{ id: "1", intentId: null }] }],
+  ["refunded", { ...UNRECORDED, movements: [charge("a"), refund("a")] }],
+  ["refunded, and then paid", { movements: [charge("b"), refund("b"), charge("a")] }],
+] as const)("the audit passes an invoice that was %s", ([, changes]) => {
+  expect(broken(changes)).toEqual([]);
 });
 
 test.for([
-  ["charged twice", { charges: [CHARGE, { id: "ch_2", key: "k2" }], listed: ["k2"] }],
-  ["charged, with no row or attempt", UNRECORDED],
+  ["charged twice", { movements: [charge("a"), charge("b"), refund("b")] }],
+  ["recorded on a refunded charge", { movements: [charge("a"), refund("a")] }],
+  ["charged, with no row or refund", UNRECORDED],
+  ["charged, with no row or refund", { payments: [{ id: "1", intentId: null }] }],
   ["recorded twice", { payments: [ROW, { ...ROW, id: "2" }], receipts: 2 }],
-  ["recorded, with no charge", { charges: [] }],
+  ["recorded, with no charge", { movements: [] }],
   ["receipts unequal to rows", { receipts: 0 }],
   ["answered wrongly", { answers: [{ id: "2" }] }],
-  ["answered wrongly", { ...UNRECORDED, charges: [], answers: [{ code: "DUPLICATE" }] }],
+  ["answered wrongly", { ...UNRECORDED, movements: [], answers: [{ code: "DUPLICATE" }] }],
   ["never answered", { answers: [{ code: "ATTEMPT_UNFINISHED" }] }],
 ] as const)("the audit finds an invoice %s", ([name, changes]) => {
   expect(broken(changes)).toEqual([name]);

@@ -1,69 +1,149 @@
-// One customer who means to pay one invoice.
+// One customer who means to pay one invoice, and what the shop's staff do to it meanwhile.
 import { setTimeout as sleep } from "node:timers/promises";
-import { DECLINED_CARD } from "../../../examples/payments/provider.js";
+import { CARDS } from "../../../examples/payments/provider/account.js";
+import type { LocalProvider } from "../../../examples/payments/provider/server.js";
+import type { Shop } from "../../../examples/payments/shop.js";
 import type { Random } from "../../support/random.js";
+import { CREDIT } from "../../system/payments/credit.js";
 import { type Outcome, pay } from "../../system/payments/server.js";
 
 export interface Visit {
   readonly invoiceId: string;
-  /** Sent the payment once, and never came back. */
-  readonly left: boolean;
-  /** The final answer to each click with the good card. */
+  readonly habit: string;
+  /** Tries until the invoice is paid. */
+  readonly insists: boolean;
+  /** The last answer in each tab. */
   readonly answers: Outcome[];
-  /** The codes of the errors that were retried. */
+  /** The codes and statuses that were retried. */
   readonly setbacks: string[];
 }
 
-const GOOD_CARD = "tok_visa";
+export interface Surroundings {
+  urls: string[];
+  provider: LocalProvider;
+  /** The staff's own connection to the shop. No fault kills or pauses it. */
+  office: Shop;
+}
+
 const FIRST_TIMEOUT_MS = 2000;
 const RETRY_MS = 250;
 const GIVE_UP_MS = 120_000;
+/** Two things that race start within this time of each other. */
+const RACE_MS = 60;
 
-/** Anything else, such as a lost connection or a database's error, is retried. */
-const FINAL_CODES = ["DUPLICATE", "CARD_DECLINED", "ATTEMPT_UNFINISHED", "IDEMPOTENCY_KEY_MISMATCH"];
+class Customer {
+  readonly setbacks: string[] = [];
+  #tries = 0;
+  #server: number;
+  #timeoutMs = FIRST_TIMEOUT_MS;
 
-/** Out of ten. One who reloads sends each retry under a new key. */
+  constructor(
+    readonly around: Surroundings,
+    readonly invoiceId: string,
+    readonly random: Random,
+  ) {
+    this.#server = random.below(around.urls.length);
+  }
+
+  /** One request, to the next server. Each has a new token for the card. */
+  async send(card: string, form = "form"): Promise<Outcome> {
+    const { around, invoiceId } = this;
+    const url = around.urls[this.#server++ % around.urls.length];
+    const token = card === CREDIT ? card : `${card}_${this.#tries++}`;
+    const outcome = await pay(url, { invoiceId, card: token, key: `${invoiceId}, ${form}` }, this.#timeoutMs);
+    // Or retries alone could keep a slow machine overloaded.
+    if (outcome.code === "ETIMEDOUT") this.#timeoutMs *= 2;
+    return outcome;
+  }
+
+  /** Sends a good card until the invoice is paid. */
+  async insist(form: () => string = () => "form"): Promise<Outcome> {
+    const giveUpAt = performance.now() + GIVE_UP_MS;
+    for (;;) {
+      const outcome = await this.send(CARDS.good, form());
+      if (outcome.id || outcome.code === "DUPLICATE" || performance.now() > giveUpAt) return outcome;
+      this.setbacks.push(outcome.code ?? outcome.status);
+      await sleep(outcome.retryAfterMs ?? RETRY_MS);
+    }
+  }
+
+  /** Sends a card that needs approval, and approves it while the rivals run. */
+  async approve(...rivals: (() => Promise<Outcome | undefined>)[]): Promise<Outcome[]> {
+    const asked = await this.send(CARDS.needsApproval);
+    const approve = async () =>
+      void (asked.clientSecret && (await this.around.provider.approve(asked.clientSecret)));
+    const racing = [approve, ...rivals].map((action) => sleep(this.random.below(RACE_MS)).then(action));
+    return (await Promise.all(racing)).filter((outcome) => outcome !== undefined);
+  }
+
+  /** An operator's try on the invoice's open attempt. If it fails, the job takes over. */
+  async byOperator(action: "cancel" | "refund"): Promise<undefined> {
+    const { dedupe, payments } = this.around.office;
+    try {
+      const [{ attemptId }] = await dedupe.inspect(
+        "Mutation.pay",
+        { invoiceId: this.invoiceId },
+        { caller: "ada" },
+      );
+      if (attemptId) await payments.finish(attemptId, action);
+    } catch (error) {
+      this.setbacks.push(`operator: ${error.extensions?.code ?? error.code ?? error.message}`);
+    }
+  }
+
+  async withdraw(): Promise<undefined> {
+    // The connection may have been cut. Then the invoice just stays payable.
+    await this.around.office.invoices.setWithdrawn(this.invoiceId, true).catch(() => {});
+  }
+}
+
+type Habit = (customer: Customer) => Promise<Outcome | Outcome[]>;
+
+const INSISTING: Record<string, Habit> = {
+  patient: (customer) => customer.insist(),
+  reloads(customer) {
+    let reloads = 0;
+    return customer.insist(() => `reload ${reloads++}`);
+  },
+  "double-clicks": (customer) => Promise.all([customer.insist(), customer.insist()]),
+  "two tabs": (customer) => Promise.all([customer.insist(), customer.insist(() => "second tab")]),
+  "wrong card first": (customer) =>
+    customer.send(customer.random.pick([CARDS.declined, "pm_not_a_token"])).then(() => customer.insist()),
+  "approves, and tries a second card": (customer) => customer.approve(() => customer.insist()),
+};
+
+const LEAVING: Record<string, Habit> = {
+  leaves: (customer) => customer.send(CARDS.good),
+  "never approves": (customer) => customer.send(CARDS.needsApproval),
+  "approves and leaves": (customer) => customer.approve(),
+  "approves as the job cancels": (customer) => customer.approve(() => customer.byOperator("cancel")),
+  "approves, and switches to credit": (customer) => customer.approve(() => customer.send(CREDIT)),
+  "sends a card and credit at once": (customer) =>
+    Promise.all([customer.send(CARDS.good), customer.send(CREDIT, "second tab")]),
+  "approves as the invoice is withdrawn": (customer) =>
+    customer.approve(
+      () => customer.withdraw(),
+      () => customer.send(CARDS.needsApproval),
+    ),
+  "retries as an operator refunds": (customer) =>
+    customer.approve(
+      () => customer.byOperator("refund"),
+      () => customer.send(CARDS.good),
+    ),
+};
+
 const HABITS = [
-  ...["patient", "patient", "reloads", "reloads", "reloads"],
-  ...["leaves", "leaves", "double-clicks", "two tabs", "declined first"],
+  ...Object.keys({ ...INSISTING, ...LEAVING }),
+  "patient",
+  "patient",
+  "reloads",
+  "reloads",
+  "leaves",
 ];
 
-export async function payInvoice(urls: string[], invoiceId: string, random: Random): Promise<Visit> {
+export async function payInvoice(around: Surroundings, invoiceId: string, random: Random): Promise<Visit> {
   const habit = random.pick(HABITS);
-  const visit: Visit = { invoiceId, left: habit === "leaves", answers: [], setbacks: [] };
-  const giveUpAt = performance.now() + GIVE_UP_MS;
-  const firstServer = random.below(urls.length);
-
-  /** Tries server after server until there is a final answer. */
-  async function send(card: string, form = invoiceId, server = firstServer): Promise<Outcome> {
-    let timeoutMs = FIRST_TIMEOUT_MS;
-    for (let tries = 0; ; tries++) {
-      const key = habit === "reloads" ? `${form}, reload ${tries}` : form;
-      const url = urls[(server + tries) % urls.length] as string;
-      const outcome = await pay(url, { invoiceId, card, key }, timeoutMs);
-      const { code, retryAfterMs = RETRY_MS } = outcome;
-      if (!code || FINAL_CODES.includes(code) || visit.left || performance.now() > giveUpAt) return outcome;
-      visit.setbacks.push(code);
-      // Or retries alone could keep a slow machine overloaded.
-      if (code === "ETIMEDOUT") timeoutMs *= 2;
-      await sleep(retryAfterMs);
-    }
-  }
-
-  /** A delayed copy of the declined request can open an attempt of its own, which only that request ends. */
-  async function declinedThenGood(): Promise<Outcome> {
-    for (;;) {
-      await send(DECLINED_CARD);
-      const outcome = await send(GOOD_CARD);
-      const blocked = outcome.code === "ATTEMPT_UNFINISHED" || outcome.code === "IDEMPOTENCY_KEY_MISMATCH";
-      if (!blocked || performance.now() > giveUpAt) return outcome;
-      visit.setbacks.push(outcome.code as string);
-    }
-  }
-
-  const clicks = [habit === "declined first" ? declinedThenGood() : send(GOOD_CARD)];
-  if (habit === "double-clicks") clicks.push(send(GOOD_CARD, invoiceId, firstServer + 1));
-  if (habit === "two tabs") clicks.push(send(GOOD_CARD, `${invoiceId}, second tab`, firstServer + 1));
-  visit.answers.push(...(await Promise.all(clicks)));
-  return visit;
+  const customer = new Customer(around, invoiceId, random);
+  const answers = [await (INSISTING[habit] ?? LEAVING[habit])(customer)].flat();
+  return { invoiceId, habit, insists: habit in INSISTING, answers, setbacks: customer.setbacks };
 }

@@ -1,140 +1,126 @@
-// One chaos run of invoices on the payments example. An operator then settles what was left unfinished.
+// One chaos run of invoices on the payments example. Its scheduled job runs all along, and once more at the end.
 import { setTimeout as sleep } from "node:timers/promises";
 import { memoryStore } from "graphql-dedupe";
 import pg from "pg";
-import { type Settlement, settle } from "../../../examples/payments/operator.js";
-import { type LocalProvider, startProvider } from "../../../examples/payments/provider.js";
-import { providerAt } from "../../../examples/payments/provider-client.js";
-import { createShop, createTables } from "../../../examples/payments/shop.js";
+import { createTables } from "../../../examples/payments/invoices.js";
+import { localAccount } from "../../../examples/payments/provider/server.js";
+import { createShop, type Shop } from "../../../examples/payments/shop.js";
 import { seeded } from "../../support/random.js";
-import { type Books, readBooks } from "../../system/payments/books.js";
-import { startPaymentServer } from "../../system/payments/server.js";
+import { type Books, outlastGrace, readBooks } from "../../system/payments/books.js";
+import { type PaymentServer, startPaymentServer } from "../../system/payments/server.js";
 import type { Fault } from "../faults.js";
-import { type ChaosOptions, play, type Workload } from "../play.js";
+import { type ChaosOptions, play, type Strike, type Workload } from "../play.js";
 import { row, tally, violationRows } from "../report.js";
-import { startRig } from "../rig.js";
+import { type Rig, startRig } from "../rig.js";
 import { audit } from "./audit.js";
-import { payInvoice, type Visit } from "./customer.js";
+import { payInvoice, type Surroundings, type Visit } from "./customer.js";
+import { PROVIDER_DELAY_MS, startUnreliableProvider } from "./provider.js";
 
 const MAX_OPEN_VISITS = 100;
-/** On each side of the charge, so that any fault finds some calls just before it and some just after. */
-const PROVIDER_DELAY_MS = 25;
-const RESPONSES_LOST = 20;
+/** Far sooner than a real shop's, so that the job meets customers who are still paying. */
+const JOB_AFTER_MS = 2000;
 
 export interface PaymentsResult {
   text: string;
   violations: Record<string, string[]>;
 }
 
-async function startSlowProvider(): Promise<{ provider: LocalProvider; fault: Fault }> {
-  let toLose = 0;
-  const provider = await startProvider({
-    beforeCharge: () => sleep(PROVIDER_DELAY_MS),
-    async beforeResponse() {
-      await sleep(PROVIDER_DELAY_MS);
-      if (toLose-- > 0) throw new Error("The response is lost.");
-    },
-  });
-  async function strike(): Promise<void> {
-    toLose = RESPONSES_LOST;
-  }
-  return { provider, fault: { name: "provider responses lost", lane: "servers", strike } };
-}
+const invoiceOf = (number: number): string => `invoice ${number}`;
 
-function workloadOf(urls: string[], seed: number, fault: Fault): Workload<Visit> {
+function workloadOf(around: Surroundings, seed: number, faults: Fault[]): Workload<Visit> {
   let open = 0;
   return {
-    faults: [fault],
+    faults,
     isFull: () => open >= MAX_OPEN_VISITS,
     visit(number) {
       open++;
-      return payInvoice(urls, `invoice ${number}`, seeded(seed, `invoice ${number}`)).finally(() => open--);
+      return payInvoice(around, invoiceOf(number), seeded(seed, invoiceOf(number))).finally(() => open--);
     },
   };
 }
 
-interface Closing {
-  /** As the run left them. */
-  books: Books;
-  listedKeys: Set<string>;
-  settlements: Settlement[];
-  settledBooks: Books;
+async function withJob<T>({ payments }: Shop, playing: Promise<T>): Promise<T> {
+  let isOver = false;
+  async function repeat(): Promise<void> {
+    while (!isOver) await Promise.allSettled([payments.finishOld(JOB_AFTER_MS), sleep(JOB_AFTER_MS)]);
+  }
+  const [result] = await Promise.all([playing.finally(() => (isOver = true)), repeat()]);
+  return result;
 }
 
-async function closeBooks(databaseUrl: string, provider: LocalProvider, limit: number): Promise<Closing> {
-  const pool = new pg.Pool({ connectionString: databaseUrl });
-  const shop = createShop({ pool, provider: providerAt(provider.url), store: memoryStore(), onEvent() {} });
-  try {
-    const books = await readBooks(databaseUrl, provider);
-    const attempts = await shop.dedupe.unfinished({ limit });
-    const listedKeys = new Set(attempts.flatMap(({ steps }) => steps.map(({ key }) => key)));
-    const settlements: Settlement[] = [];
-    for (const attempt of attempts) settlements.push(await settle(shop, attempt));
-    return { books, listedKeys, settlements, settledBooks: await readBooks(databaseUrl, provider) };
-  } finally {
-    await shop.dedupe.close();
-    await pool.end();
-  }
+/** The calls of customers who left may still be running, and the books must stand still to be compared. */
+async function stopServers(rig: Rig): Promise<void> {
+  for (const { server } of rig.hosts) await rig.kill(server);
+  await sleep(25 * PROVIDER_DELAY_MS);
 }
 
 const tallyRows = (label: string, names: string[]): string[] => [
   row(label, names.length),
-  ...tally(names).map(([name, count]) => row(`  ${count} × ${name}`, "").trimEnd()),
+  ...tally(names).map(([name, count]) => `  ${count} × ${name}`),
 ];
+
+function totals(visits: Visit[], books: Books, strikes: Strike[]): string[] {
+  const entries = visits.map(({ invoiceId }) => books(invoiceId));
+  const movements = entries.flatMap((entry) => entry.movements);
+  const payments = entries.flatMap((entry) => entry.payments);
+  return [
+    row("invoices", visits.length),
+    row("charges", movements.filter(({ kind }) => kind === "charge").length),
+    row("refunds", movements.filter(({ kind }) => kind === "refund").length),
+    row("payments by card", payments.filter(({ intentId }) => intentId).length),
+    row("payments from credit", payments.filter(({ intentId }) => !intentId).length),
+    ...tallyRows(
+      "retries",
+      visits.flatMap(({ setbacks }) => setbacks),
+    ),
+    ...tallyRows(
+      "faults",
+      strikes.map(({ name }) => name),
+    ),
+  ];
+}
 
 export async function runPayments(
   options: ChaosOptions,
   log: (line: string) => void,
 ): Promise<PaymentsResult> {
-  const { provider, fault } = await startSlowProvider();
-  const rig = await startRig(options, (env) => startPaymentServer({ ...env, PROVIDER_URL: provider.url }));
+  const { provider, faults, webhookPorts, refundedTwice, recover } = await startUnreliableProvider(
+    options.seed,
+  );
+  const rig = await startRig(options, (env) =>
+    startPaymentServer({ ...env, PROVIDER_PORT: `${provider.port}` }),
+  );
+  const servers = rig.hosts.map(({ server }) => server as PaymentServer);
+  webhookPorts.push(...servers.map(({ port }) => port));
+  const pool = new pg.Pool({ connectionString: rig.databaseUrl }).on("error", () => {});
+  const account = localAccount(provider.port);
+  // The job's alerts are to be expected during a fault. What counts is that its last run leaves nothing open.
+  const office = createShop({ pool, ...account, store: memoryStore(), alert() {}, onEvent() {} });
   try {
-    const pool = new pg.Pool({ connectionString: rig.databaseUrl });
-    await createTables(pool).finally(() => pool.end());
-    const urls = rig.hosts.map(({ url }) => url);
-    const { visits, strikes } = await play(rig, options, workloadOf(urls, options.seed, fault), log);
-    // The calls of customers who left may still be running, and the books must stand still to be compared.
-    const crashed = [...rig.crashes];
-    for (const { server } of rig.hosts) {
-      if (!server.child().running()) crashed.push(server.output().slice(-2000));
-      await server.kill();
-    }
-    await sleep(10 * PROVIDER_DELAY_MS);
+    await createTables(pool);
+    await office.invoices.add(Array.from({ length: options.orders }, (_, number) => invoiceOf(number)));
+    const around = { urls: rig.hosts.map(({ url }) => url), provider, office };
+    const workload = workloadOf(around, options.seed, faults);
+    const { visits, strikes } = await withJob(office, play(rig, options, workload, log));
 
-    const { books, listedKeys, settlements, settledBooks } = await closeBooks(
-      rig.databaseUrl,
-      provider,
-      options.orders,
-    );
-    const wrongAfterSettling = Object.values(audit(visits, settledBooks, new Set())).flat();
+    await stopServers(rig);
+    recover();
+    await outlastGrace(rig.databaseUrl);
+    await office.payments.finishOld(0);
+
+    const books = await readBooks(rig.databaseUrl, provider);
     const violations = {
-      ...audit(visits, books, listedKeys),
-      "wrong after settling": wrongAfterSettling,
-      crashed,
+      ...audit(visits, books),
+      "refunded twice": refundedTwice,
+      "open after the job": (await office.dedupe.unfinished()).map((attempt) => JSON.stringify(attempt)),
+      "alerts from webhooks": servers.flatMap(({ alerts }) => alerts),
+      crashed: [...rig.crashes],
     };
-    const entries = visits.map(({ invoiceId }) => books(invoiceId));
-    const text = [
-      row("invoices", visits.length),
-      row("charges", entries.flatMap(({ charges }) => charges).length),
-      row("payments in the database", entries.flatMap(({ payments }) => payments).length),
-      row(
-        "receipt jobs",
-        entries.reduce((sum, { receipts }) => sum + receipts, 0),
-      ),
-      ...tallyRows("unfinished attempts, then settled", settlements),
-      ...tallyRows(
-        "retries",
-        visits.flatMap(({ setbacks }) => setbacks),
-      ),
-      ...tallyRows(
-        "faults",
-        strikes.map(({ name }) => name),
-      ),
-      ...violationRows(violations),
-    ].join("\n");
-    return { text, violations };
+    return { text: [...totals(visits, books, strikes), ...violationRows(violations)].join("\n"), violations };
   } finally {
     provider.stop();
+    await office.dedupe.close();
+    await pool.end();
     await rig.stop();
   }
 }

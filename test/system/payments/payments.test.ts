@@ -3,18 +3,24 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { memoryStore } from "../../../dist/dedupe/index.js";
-import { settle } from "../../../examples/payments/operator.js";
-import { DECLINED_CARD, type LocalProvider, startProvider } from "../../../examples/payments/provider.js";
-import { providerAt } from "../../../examples/payments/provider-client.js";
-import { createShop, createTables } from "../../../examples/payments/shop.js";
+import { createTables } from "../../../examples/payments/invoices.js";
+import { CARDS } from "../../../examples/payments/provider/account.js";
+import {
+  type LocalProvider,
+  localAccount,
+  startProvider,
+} from "../../../examples/payments/provider/server.js";
+import { createShop, type Shop } from "../../../examples/payments/shop.js";
 import { newDatabase } from "../../support/database.js";
 import { missing } from "../../support/programs.js";
 import { type RedisServer, startRedis } from "../../support/redis.js";
 import { until } from "../../support/until.js";
-import { readBooks } from "./books.js";
+import { outlastGrace, readBooks, standingCharges } from "./books.js";
 import { type Outcome, type Payment, type PaymentServer, pay, startPaymentServer } from "./server.js";
 
-const CARD = "tok_visa";
+/** The ways through the resolver, and the card that takes each. A "refunded" invoice is withdrawn as it is charged. */
+const PATHS = { paid: CARDS.good, declined: CARDS.declined, refunded: CARDS.good };
+type Path = keyof typeof PATHS;
 const IN_THE_PROVIDER = "in the provider";
 
 describe.skipIf(missing("redis", "postgres"))("a payment", { timeout: 180_000 }, () => {
@@ -24,7 +30,8 @@ describe.skipIf(missing("redis", "postgres"))("a payment", { timeout: 180_000 },
   let provider: LocalProvider;
   let env: Record<string, string>;
   let survivor: PaymentServer;
-  const boundaries: Record<string, string[]> = {};
+  let operator: Shop;
+  const boundaries = {} as Record<Path, string[]>;
   /** By invoice: lets a request that the provider is sitting on go ahead. */
   const stalled = new Map<string, () => void>();
 
@@ -33,25 +40,36 @@ describe.skipIf(missing("redis", "postgres"))("a payment", { timeout: 180_000 },
     pool = new pg.Pool({ connectionString: databaseUrl });
     await createTables(pool);
     provider = await startProvider({
-      beforeCharge: ({ invoiceId }) =>
-        invoiceId.endsWith(IN_THE_PROVIDER) &&
-        !stalled.has(invoiceId) &&
-        new Promise<void>((resolve) => stalled.set(invoiceId, resolve)),
+      async beforeEffect({ operation, metadata: { invoiceId } }) {
+        if (operation === "confirm" && invoiceId.startsWith("refunded"))
+          await operator.invoices.setWithdrawn(invoiceId, true);
+        if (invoiceId.endsWith(IN_THE_PROVIDER) && !stalled.has(invoiceId))
+          await new Promise<void>((resolve) => stalled.set(invoiceId, resolve));
+      },
     });
+    const account = localAccount(provider.port);
+    operator = createShop({ pool, ...account, store: memoryStore(), alert() {}, onEvent() {} });
     // A call that is held inside a transaction keeps its connection.
-    const shop = { DATABASE_URL: databaseUrl, PROVIDER_URL: provider.url, POOL_SIZE: "70", HOLDS: "on" };
+    const shop = {
+      DATABASE_URL: databaseUrl,
+      PROVIDER_PORT: `${provider.port}`,
+      POOL_SIZE: "70",
+      HOLDS: "on",
+    };
     env = { ...redis.env, ...shop, LEASE_MS: "2000" };
     survivor = await startPaymentServer(env);
-    await retry({ invoiceId: "warm-up", card: CARD, key: "warm-up" });
-    for (const card of [CARD, DECLINED_CARD]) {
-      boundaries[card] = (
-        await pay(survivor.url, { invoiceId: card, card, key: card, holdAt: -1 })
+    await operator.invoices.add(["warm-up", ...Object.keys(PATHS)]);
+    await retry({ invoiceId: "warm-up", card: CARDS.good, key: "warm-up" });
+    for (const [path, card] of Object.entries(PATHS))
+      boundaries[path] = (
+        await pay(survivor.url, { invoiceId: path, card, key: path, holdAt: -1 })
       ).boundaries;
-    }
+    await runJob();
   });
 
   afterAll(async () => {
     provider?.stop();
+    await operator?.dedupe.close();
     await pool?.end();
   });
 
@@ -66,18 +84,28 @@ describe.skipIf(missing("redis", "postgres"))("a payment", { timeout: 180_000 },
     }
   }
 
+  /** A paused server keeps its attempts locked until the database ends its transactions. */
+  async function runJob(): Promise<void> {
+    await until(async () => {
+      await outlastGrace(databaseUrl);
+      await operator.payments.finishOld(0);
+      return (await operator.dedupe.unfinished()).length === 0;
+    });
+  }
+
   /** One invoice for each boundary, named after it. */
-  function atEveryBoundary(label: string, card: string): Payment[] {
-    return [...boundaries[card], IN_THE_PROVIDER].map((name, holdAt) => ({
-      invoiceId: `${label}, ${holdAt}: ${name}`,
-      card,
-      key: `${label}, ${holdAt}`,
+  function atEveryBoundary(path: Path, label: string): Payment[] {
+    return [...boundaries[path], IN_THE_PROVIDER].map((name, holdAt) => ({
+      invoiceId: `${path}, ${label}, ${holdAt}: ${name}`,
+      card: PATHS[path],
+      key: `${path}, ${label}, ${holdAt}`,
       holdAt,
     }));
   }
 
   /** Starts a server, and returns once each payment is held at its boundary there. */
   async function holdAll(payments: Payment[]) {
+    await operator.invoices.add(payments.map(({ invoiceId }) => invoiceId));
     const victim = await startPaymentServer(env);
     onTestFinished(victim.kill);
     const firstTries = payments.map((payment) => pay(victim.url, payment));
@@ -92,16 +120,17 @@ describe.skipIf(missing("redis", "postgres"))("a payment", { timeout: 180_000 },
     const books = await readBooks(databaseUrl, provider);
     return payments.map(({ invoiceId }) => {
       const entry = books(invoiceId);
-      const paidOnce = { charges: [{}], payments: [{ chargeId: entry.charges[0]?.id }], receipts: 1 };
-      expect(entry, invoiceId).toMatchObject(paidOnce);
+      const intentId = entry.movements[0]?.intentId;
+      expect(entry, invoiceId).toMatchObject({ movements: [{}], payments: [{ intentId }], receipts: 1 });
       return entry.payments[0].id;
     });
   }
 
   test("has boundaries around Redis, the provider and each statement", () => {
-    expect(boundaries[CARD].join("\n")).toMatch(
-      /^start\nacquire\n.*COMMIT.*\ncharge\n.*INSERT INTO payments.*pgboss\.job.*COMMIT\nsettle$/is,
+    expect(boundaries.paid.join("\n")).toMatch(
+      /^start\nacquire\n.*COMMIT.*\ncreate\n.*\nconfirm\n.*INSERT INTO payments.*pgboss\.job.*COMMIT\nsettle$/is,
     );
+    expect(boundaries.refunded.join("\n")).toMatch(/ROLLBACK.*COMMIT\ncancel\nrefund\n.*COMMIT\nsettle$/is);
   });
 
   test.for([
@@ -110,9 +139,9 @@ describe.skipIf(missing("redis", "postgres"))("a payment", { timeout: 180_000 },
     ["paused", "kept"],
     ["paused", "wiped"],
   ])("is charged once when its server is %s at any boundary, and Redis is %s", async ([fault, data]) => {
-    const sameKey = atEveryBoundary(`${fault}, ${data}, same key`, CARD);
-    const newKey = atEveryBoundary(`${fault}, ${data}, new key`, CARD);
-    const declined = atEveryBoundary(`${fault}, ${data}, declined`, DECLINED_CARD);
+    const sameKey = atEveryBoundary("paid", `${fault}, ${data}, same key`);
+    const newKey = atEveryBoundary("paid", `${fault}, ${data}, new key`);
+    const declined = atEveryBoundary("declined", `${fault}, ${data}`);
     const payments = [...sameKey, ...newKey, ...declined];
     const { victim, firstTries } = await holdAll(payments);
     await (fault === "killed" ? victim.kill() : victim.pause());
@@ -121,11 +150,10 @@ describe.skipIf(missing("redis", "postgres"))("a payment", { timeout: 180_000 },
 
     const answers = await Promise.all([
       ...sameKey.map(retry),
-      ...newKey.map((payment) => retry({ ...payment, key: `${payment.key}, reloaded` })),
-      ...declined.map(async (payment) => {
-        expect((await retry(payment)).code, payment.invoiceId).toBe("CARD_DECLINED");
-        return retry({ ...payment, card: CARD });
-      }),
+      ...newKey.map((payment) =>
+        retry({ ...payment, card: `${CARDS.good}_new`, key: `${payment.key}, reloaded` }),
+      ),
+      ...declined.map((payment) => retry({ ...payment, card: CARDS.good })),
     ]);
     if (fault === "paused") {
       victim.resume();
@@ -140,60 +168,46 @@ describe.skipIf(missing("redis", "postgres"))("a payment", { timeout: 180_000 },
     for (const [index, payment] of payments.entries()) {
       const isDuplicate = newKey.includes(payment) && before(payment.invoiceId).payments.length > 0;
       const expected = isDuplicate ? { code: "DUPLICATE" } : { id: ids[index] };
-      expect(answers[index], payment.invoiceId).toEqual(expected);
-      expect([undefined, ids[index]], payment.invoiceId).toContain(lateAnswers[index].id);
+      expect(answers[index], payment.invoiceId).toMatchObject(expected);
+      expect([null, ids[index]], payment.invoiceId).toContain(lateAnswers[index].id ?? null);
     }
-    expect(await operator().dedupe.unfinished()).toEqual([]);
+    expect(await operator.dedupe.unfinished()).toEqual([]);
   });
 
-  test("goes through with a good card after a declined one, under the form's key", async () => {
-    const form = { invoiceId: "declined first", key: "form" };
-    expect(await retry({ ...form, card: DECLINED_CARD })).toEqual({ code: "CARD_DECLINED" });
-    const answer = await retry({ ...form, card: CARD });
-    expect([answer.id]).toEqual(await expectPaidOnce([{ ...form, card: CARD }]));
-    expect(await retry({ ...form, card: CARD })).toEqual(answer);
-  });
+  test.for(["killed", "paused"])(
+    "is ended by the job when its server is %s and nobody returns",
+    async (fault) => {
+      const paid = atEveryBoundary("paid", `${fault}, never returns`);
+      const refunded = atEveryBoundary("refunded", `${fault}, never returns`);
+      const { victim, firstTries } = await holdAll([...paid, ...refunded]);
+      await (fault === "killed" ? victim.kill() : victim.pause());
+      for (const proceed of stalled.values()) proceed();
+      await runJob();
+      if (fault === "paused") {
+        victim.resume();
+        victim.release();
+      }
+      await Promise.all(firstTries);
+      await runJob();
 
-  test("whose client never returns is listed, and an operator settles it", async () => {
-    const payments = atEveryBoundary("never returns", CARD);
-    await (await holdAll(payments)).victim.kill();
-    const stalledInvoice = payments.at(-1).invoiceId;
-    stalled.get(stalledInvoice)();
-    const books = await readBooks(databaseUrl, provider);
-    const charged = payments.filter(({ invoiceId }) => books(invoiceId).charges.length > 0);
-    const unrecorded = charged.filter(({ invoiceId }) => books(invoiceId).payments.length === 0);
+      const books = await readBooks(databaseUrl, provider);
+      const endings = (payments: Payment[]) =>
+        new Set(
+          payments.map(({ invoiceId }) => {
+            const entry = books(invoiceId);
+            expect(
+              entry.payments.map(({ intentId }) => intentId),
+              invoiceId,
+            ).toEqual(standingCharges(entry));
+            return entry.movements.map(({ kind }) => kind).join();
+          }),
+        );
+      expect(endings(paid)).toEqual(new Set(["", "charge"]));
+      expect(endings(refunded)).toEqual(new Set(["", "charge,refund"]));
 
-    const shop = operator();
-    const attempts = await shop.dedupe.unfinished();
-    const listedKeys = attempts.flatMap(({ steps }) => steps.map(({ key }) => key));
-    expect(listedKeys).toEqual(
-      expect.arrayContaining(unrecorded.map(({ invoiceId }) => books(invoiceId).charges[0].key)),
-    );
-    const otherCard = { invoiceId: stalledInvoice, card: "tok_mastercard", key: "other card" };
-    expect(await retry(otherCard)).toEqual({ code: "ATTEMPT_UNFINISHED" });
-
-    const settleAll = async () =>
-      (await Promise.all((await shop.dedupe.unfinished()).map((attempt) => settle(shop, attempt)))).sort();
-    const uncharged = attempts.length - unrecorded.length;
-    expect(Math.min(uncharged, unrecorded.length)).toBeGreaterThan(0);
-    expect(await settleAll()).toEqual([
-      ...unrecorded.map(() => "paid"),
-      ...Array(uncharged).fill("too recent"),
-    ]);
-    await expectPaidOnce(charged);
-
-    await pool.query("UPDATE dedupe_steps SET started_at = started_at - 3 * 60 * 1000");
-    expect(await settleAll()).toEqual(Array(uncharged).fill("abandoned"));
-    expect(await shop.dedupe.unfinished()).toEqual([]);
-    // Every invoice that was not charged can be paid again, with any card.
-    const unpaid = payments.filter((payment) => !charged.includes(payment));
-    await Promise.all(unpaid.map((payment) => retry({ ...payment, card: "tok_mastercard" })));
-    await expectPaidOnce(payments);
-  });
-
-  function operator() {
-    const shop = createShop({ pool, provider: providerAt(provider.url), store: memoryStore(), onEvent() {} });
-    onTestFinished(() => shop.dedupe.close());
-    return shop;
-  }
+      // Every invoice that was not charged can be paid again.
+      await Promise.all(paid.map(retry));
+      await expectPaidOnce(paid);
+    },
+  );
 });

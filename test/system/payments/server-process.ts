@@ -8,10 +8,11 @@ import { execute, parse } from "graphql";
 import { redisStore } from "graphql-dedupe/redis";
 import { Redis } from "ioredis";
 import pg from "pg";
-import { providerAt } from "../../../examples/payments/provider-client.js";
+import { localAccount } from "../../../examples/payments/provider/server.js";
 import { createShop, PAY } from "../../../examples/payments/shop.js";
+import { acceptCredit } from "./credit.js";
 
-const { DATABASE_URL, REDIS_URL, PROVIDER_URL, LEASE_MS, POOL_SIZE = "10", HOLDS, PORT } = process.env;
+const { DATABASE_URL, REDIS_URL, PROVIDER_PORT, LEASE_MS, POOL_SIZE = "10", HOLDS, PORT } = process.env;
 
 /** The boundaries that the current call has passed, and the number of the one to hold it at. */
 const traces = new AsyncLocalStorage<{ passed: string[]; holdAt: number; invoiceId: string }>();
@@ -46,21 +47,30 @@ function summary(query: string | { text: string }): string {
 const pool = new pg.Pool({ connectionString: DATABASE_URL, max: Number(POOL_SIZE) }).on("error", () => {});
 const redis = new Redis(REDIS_URL).on("error", () => {});
 const store = redisStore(redis);
-const provider = providerAt(PROVIDER_URL);
+const shop = createShop({
+  pool,
+  ...localAccount(Number(PROVIDER_PORT)),
+  store,
+  leaseMs: Number(LEASE_MS),
+  alert: (alert) => process.send({ alert }),
+  onEvent() {},
+});
+acceptCredit(shop);
 
 if (HOLDS) {
   watch(pool, "query", summary);
   pool.on("connect", (client) => watch(client, "query", summary));
   for (const method of ["acquire", "settle"]) watch(store, method);
-  watch(provider, "charge");
+  for (const method of ["create", "confirm", "cancel", "refund"]) watch(shop.intents, method);
 }
 
-const { schema } = createShop({ pool, provider, store, leaseMs: Number(LEASE_MS), onEvent() {} });
+const { schema } = shop;
 const document = parse(PAY);
 
 await once(redis, "ready").catch(() => {});
 // Idle connections stay open, or a request could meet one just as it is being closed.
 createServer({ keepAliveTimeout: 0 }, async (request, response) => {
+  if (request.url === "/webhook") return response.writeHead(await shop.receiveWebhook(request)).end();
   const body = await json(request).catch(() => undefined);
   if (!body) return response.end();
   const { holdAt, ...variableValues } = body.variables;

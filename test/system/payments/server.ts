@@ -15,6 +15,8 @@ export interface Payment {
 export interface Outcome {
   /** The payment's id, if there is one. */
   id?: string;
+  status?: string;
+  clientSecret?: string;
   /** The error's code, or its message if it has none. */
   code?: string;
   retryAfterMs?: number;
@@ -28,6 +30,7 @@ const PROCESS = fileURLToPath(new URL("server-process.ts", import.meta.url));
 export async function startPaymentServer(env: Record<string, string>) {
   const port = await reservePort();
   const held = new Set<string>();
+  const alerts: string[] = [];
   let child: Child;
 
   async function launch(): Promise<void> {
@@ -35,7 +38,9 @@ export async function startPaymentServer(env: Record<string, string>) {
       env: { PATH: process.env.PATH, ...env, PORT: `${port}` },
       stdio: ["ignore", "pipe", "pipe", "ipc"],
     });
-    child.channel.on("message", (message: { held: string }) => held.add(message.held));
+    child.channel.on("message", (message: { held?: string; alert?: string }) =>
+      message.held ? held.add(message.held) : alerts.push(message.alert),
+    );
     await child.ready(() => child.output().includes("listening"));
   }
   const kill = async (): Promise<void> => void (await child.end("SIGKILL"));
@@ -46,6 +51,7 @@ export async function startPaymentServer(env: Record<string, string>) {
     url: `http://${LOOPBACK}:${port}/graphql`,
     /** The invoices whose calls have reached the boundary that they were to be held at. */
     held,
+    alerts,
     release: () => child.channel.send("release"),
     child: () => child,
     output: () => child.output(),
@@ -59,9 +65,9 @@ export async function startPaymentServer(env: Record<string, string>) {
 /** One request. A failure of the connection is an outcome too. */
 export async function pay(url: string, payment: Payment, timeoutMs = 120_000): Promise<Outcome> {
   try {
-    const { data, errors, extensions } = await graphql<{ pay: string }>(url, "", payment, { timeoutMs });
+    const { data, errors, extensions } = await graphql<{ pay: Outcome }>(url, "", payment, { timeoutMs });
     const [error] = errors ?? [];
-    if (!error) return { id: data?.pay, ...extensions };
+    if (!error) return { ...data?.pay, ...extensions };
     const { code = error.message, retryAfterMs } = error.extensions ?? {};
     return { code, retryAfterMs, ...extensions };
   } catch (error) {
