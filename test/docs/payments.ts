@@ -1,85 +1,166 @@
 // What the page on payments promises.
-import pg from "pg";
-import PgBoss from "pg-boss";
 import { expect, onTestFinished, vi } from "vitest";
-import { claimOf, memoryStore } from "../../dist/dedupe/index.js";
 import { ledgerSql } from "../../dist/dedupe/sql.js";
-import { DECLINED_CARD, startProvider } from "../../examples/payments/provider.js";
-import { providerAt } from "../../examples/payments/provider-client.js";
-import { newDatabase } from "../support/database.js";
-import { type Cases, database, newDedupe, serve } from "./example.js";
-import { codeOf, SECTIONS } from "./markdown.js";
+import { Intents, isRefunded } from "../../examples/payments/intents.js";
+import { CARDS } from "../../examples/payments/provider/account.js";
+import { localAccount, startProvider } from "../../examples/payments/provider/server.js";
+import { type Cases, database, exampleOf, newDedupe, serve } from "./example.js";
+import { SECTIONS } from "./markdown.js";
 
-const NOT_CONFIRMED = "PROVIDER_UNAVAILABLE";
+class InvoiceClosed extends Error {}
 
-async function localProvider() {
-  const hooks = { beforeCharge: vi.fn(), beforeResponse: vi.fn() };
-  const { url, charges, stop } = await startProvider(hooks);
+const recipe = () => exampleOf(SECTIONS.find(({ id }) => id === "docs/guides/payments.md#the-recipe"));
+
+/** What the page takes for granted, on SQLite and the local provider. */
+async function surroundings() {
+  const { db, ledger } = await database();
+  for (const statement of ledgerSql("sqlite")) db.run(statement);
+  db.run("CREATE TABLE payments (intent_id text)");
+  const hooks = { isRateLimited: vi.fn(), beforeResponse: vi.fn(), onEvent: vi.fn() };
+  const { account, port, approve, stop } = await startProvider(hooks);
   onTestFinished(stop);
-  return { provider: providerAt(url), charges, ...hooks };
+  const { stripe } = localAccount(port);
+  const closed = new Set<string>();
+  const rows = (): string[] => db.$client.prepare("SELECT intent_id FROM payments").pluck().all();
+  const given = {
+    ledger,
+    dedupe: newDedupe({ ledger, onEvent() {} }),
+    intents: new Intents(stripe),
+    isRefunded,
+    InvoiceClosed,
+    alert: vi.fn(),
+    amountDue: vi.fn(async () => 2500),
+    hasPayment: async (id: string) => rows().includes(id),
+    savePayment(_tx: unknown, { id, metadata }) {
+      if (closed.has(metadata.invoiceId)) throw new InvoiceClosed();
+      db.$client.prepare("INSERT INTO payments VALUES (?)").run(id);
+      return { id, status: "succeeded" };
+    },
+  };
+  const intentOf = (invoiceId: number) =>
+    [...account.intents.values()].findLast(({ metadata }) => metadata.invoiceId === `${invoiceId}`);
+  return {
+    ...hooks,
+    given,
+    stripe,
+    closed,
+    intentOf,
+    approve: (invoiceId: number) => approve(intentOf(invoiceId).client_secret),
+    outlastGrace: () => db.run("UPDATE dedupe_steps SET started_at = started_at - 3 * 60 * 1000"),
+    /** Money that moved, the invoices that have a row, and how many attempts are open. */
+    books: async () => [
+      account.movements.map(({ kind, intent }) => `${kind} ${intent.metadata.invoiceId}`).join(", "),
+      rows()
+        .map((id) => account.find(id).metadata.invoiceId)
+        .join(", "),
+      (await given.dedupe.unfinished()).length,
+    ],
+  };
 }
 
-const payField = (invoiceId: number | string, card: string, key: string): string =>
-  `pay(invoiceId: ${invoiceId}, card: "${card}", key: "${key}")`;
+/** A function that pays, and gives the status or the error's code. */
+function payer(...served: Parameters<typeof serve>) {
+  const call = serve(...served);
+  return async (invoiceId: number, card: string, key = `form ${invoiceId}`) => {
+    const answer = await call(`pay(invoiceId: ${invoiceId}, card: "${card}", key: "${key}") { status }`);
+    return answer.status ?? answer;
+  };
+}
 
 export const payments: Cases = {
   async "docs/guides/payments.md#the-recipe"({ sdl, run }) {
-    const pool = new pg.Pool({ connectionString: await newDatabase("postgres") });
-    onTestFinished(() => pool.end());
-    await pool.query("CREATE TABLE payments (id serial, invoice_id text, charge_id text)");
-    const db = { executeSql: (text: string, values: unknown[]) => pool.query(text, values) };
-    const jobs = await new PgBoss({ db, supervise: false, schedule: false }).start();
-    await jobs.createQueue("receipt");
-    const { provider, charges, beforeResponse } = await localProvider();
-    const { pay, dedupe } = await run({ pool, jobs, provider, store: memoryStore() });
-    onTestFinished(() => dedupe.close());
-    const call = serve(sdl, { pay }, dedupe);
+    const { given, closed, approve, books } = await surroundings();
+    const { pay: resolver } = await run(given);
+    const pay = payer(sdl, { pay: resolver }, given.dedupe);
+    expect(await pay(1, CARDS.declined)).toBe("requires_payment_method");
+    expect(await pay(1, CARDS.needsApproval)).toBe("requires_action");
+    await approve(1);
 
-    expect(await call(payField(7, DECLINED_CARD, "a"))).toBe("The card was declined.");
-    beforeResponse.mockRejectedValueOnce(new Error("Lost"));
-    const answers = [];
-    for (const request of ["visa a", "amex a", "amex b", "visa c", "visa c", "visa d"]) {
-      answers.push(await call(payField(7, ...request.split(" "))));
-    }
-    const whileUnsettled = [NOT_CONFIRMED, "IDEMPOTENCY_KEY_MISMATCH", "ATTEMPT_UNFINISHED"];
-    expect(answers).toEqual([...whileUnsettled, "1", "1", "DUPLICATE"]);
-    expect([...charges.values()].map(({ card }) => card)).toEqual([DECLINED_CARD, "visa"]);
-    expect(await jobs.getQueueSize("receipt")).toBe(1);
+    // "Deploying a change": a new argument with a default strands the attempt, unless it is ignored.
+    const deploy = (changed: string) =>
+      payer(changed, { pay: resolver }, newDedupe({ ledger: given.ledger, onEvent() {} }));
+    const withNote = sdl.replace("key: String!", 'key: String!, note: String = ""');
+    expect(await deploy(withNote)(1, CARDS.good, "reloaded")).toBe("ATTEMPT_UNFINISHED");
+    expect(await deploy(withNote.replace('["card"]', '["card", "note"]'))(1, CARDS.good)).toBe("succeeded");
+
+    expect([await pay(1, CARDS.good), await pay(1, CARDS.good, "new form")]).toEqual([
+      "succeeded",
+      "DUPLICATE",
+    ]);
+    closed.add("2");
+    expect(await pay(2, CARDS.good)).toBe("refunded");
+    expect(await books()).toEqual(["charge 1, charge 2, refund 2", "1", 0]);
   },
 
   async "docs/guides/payments.md#settling-unfinished-attempts"({ run }) {
-    const { db, ledger } = await database();
-    for (const statement of ledgerSql("sqlite")) db.run(statement);
-    const { provider, charges, beforeCharge, beforeResponse } = await localProvider();
-    const dedupe = newDedupe({ ledger, onEvent() {} });
-    const paid: string[] = [];
-    async function pay(_, { invoiceId, card }, _context, info) {
-      await claimOf(info).step("charge", ({ key, signal }) =>
-        provider.charge({ invoiceId, card }, { idempotencyKey: key, signal }),
-      );
-      return ledger.once(info, () => paid.push(invoiceId));
-    }
-    const [sdl] = codeOf(
-      SECTIONS.find(({ id }) => id === "docs/guides/payments.md#the-recipe"),
-      "graphql",
+    const { given, approve, intentOf, books, onEvent, isRateLimited, outlastGrace } = await surroundings();
+    const { pay: resolver, settle, refund } = await recipe().run(given);
+    const { onWebhook, finishOld } = await run({ ...given, settle, refund });
+    const pay = payer(recipe().sdl, { pay: resolver }, given.dedupe);
+    const webhook = () => onWebhook(onEvent.mock.lastCall[0]);
+    for (const invoice of [1, 2, 3, 4, 5]) await pay(invoice, CARDS.needsApproval);
+    isRateLimited.mockReturnValueOnce(true);
+    expect(await pay(6, CARDS.good)).toBe("PROVIDER_UNAVAILABLE");
+
+    await approve(1);
+    await webhook();
+    await webhook();
+    await approve(2);
+    await approve(3);
+    // The runbook's refund, which fails the first time.
+    isRateLimited.mockReturnValueOnce(true);
+    const { id, metadata } = intentOf(3);
+    await expect(given.dedupe.resume(metadata.attemptId, (info) => refund(info, id))).rejects.toThrow(
+      /Try again/,
     );
-    const call = serve(sdl, { pay }, dedupe);
-    beforeCharge.mockRejectedValueOnce(new Error("Never arrived"));
-    beforeResponse.mockRejectedValueOnce(new Error("Lost"));
-    for (const invoice of [1, 2])
-      expect(await call(payField(invoice, "visa", `${invoice}`))).toBe(NOT_CONFIRMED);
+    expect([await books(), given.alert.mock.calls]).toEqual([["charge 1, charge 2, charge 3", "1", 5], []]);
 
-    const sendPayMutationAs = (_caller, { invoiceId, card, key }) => call(payField(invoiceId, card, key));
-    const { settleUnfinished } = await run({ dedupe, provider, sendPayMutationAs });
-    await settleUnfinished(0);
-    expect([paid, charges.size, (await dedupe.unfinished()).length]).toEqual([["2"], 1, 1]);
-
-    db.run("UPDATE dedupe_steps SET started_at = started_at - 11 * 60 * 1000");
-    await settleUnfinished();
-    expect(await call(payField(1, "amex", "later"))).toBe("2");
+    outlastGrace();
+    await given.dedupe.abandon(intentOf(5).metadata.attemptId);
+    await finishOld(0);
+    expect(await books()).toEqual(["charge 1, charge 2, charge 3, refund 3", "1, 2", 0]);
+    expect([await approve(4), await approve(5)]).toEqual([false, true]);
+    await webhook();
+    expect(given.alert.mock.calls).toEqual([[`${intentOf(5).id} was charged, and has no payment.`]]);
   },
 
-  async "docs/guides/payments.md#without-a-ledger"({ sdl, run }) {
+  async "docs/guides/payments.md#a-provider-that-charges-in-one-call"({ run }) {
+    const { given, stripe, intentOf, books, isRateLimited, beforeResponse, outlastGrace } =
+      await surroundings();
+    const { dedupe, amountDue } = given;
+    const charge = ({ invoiceId, card, cents }, { idempotencyKey }) =>
+      stripe.paymentIntents
+        .create(
+          { amount: cents, currency: "usd", payment_method: card, confirm: true, metadata: { invoiceId } },
+          { idempotencyKey },
+        )
+        .then(({ id, metadata }) => ({ id, metadata }))
+        .catch((error) =>
+          error.type === "StripeCardError" ? { declined: true } : Promise.reject(new Error("Unknown")),
+        );
+    const { pay: resolver, finish } = await run({ ...given, provider: { charge } });
+    const pay = payer(recipe().sdl.replace(', ignore: ["card"]', ""), { pay: resolver }, dedupe);
+    expect([await pay(1, CARDS.declined), await pay(1, CARDS.good)]).toEqual(["declined", "succeeded"]);
+
+    beforeResponse.mockRejectedValue(new Error("Lost"));
+    for (const invoice of [2, 3]) expect(await pay(invoice, CARDS.good)).toBe("Unknown");
+    beforeResponse.mockReset();
+    isRateLimited.mockReturnValueOnce(true);
+    expect(await pay(4, CARDS.good)).toBe("Unknown");
+    amountDue.mockRejectedValueOnce(new Error("No amount")).mockResolvedValue(9900);
+    expect(await pay(5, CARDS.good)).toBe("No amount");
+    expect(await books()).toEqual(["charge 1, charge 2, charge 3", "1", 4]);
+
+    outlastGrace();
+    const attempts = await dedupe.unfinished();
+    const { id, metadata } = intentOf(3);
+    await dedupe.resolveStep(attempts[1].id, "charge", { id, metadata });
+    for (const attempt of attempts) await finish(attempt.id);
+    expect(await books()).toEqual(["charge 1, charge 2, charge 3, charge 4", "1, 2, 3, 4", 0]);
+    expect(intentOf(4).amount).toBe(2500);
+  },
+
+  async "docs/guides/recipes.md#another-service-without-a-ledger"({ sdl, run }) {
     const send = vi
       .fn(async () => ({ id: "sent" }))
       .mockRejectedValueOnce(Object.assign(new Error("Refused"), { refused: true }))
