@@ -14,6 +14,8 @@ export interface Target {
   readonly keys: readonly Key[];
   readonly keySet: KeySet;
   readonly fingerprint: string;
+  /** Null for the keys that all tenants share. */
+  readonly tenant: string | null;
 }
 
 export interface KnownField {
@@ -64,7 +66,7 @@ export class Fields {
     const maker = new KeyMaker(rule, this.#settings);
     const keys = maker.keys(request);
     const fingerprint = needsFingerprint ? maker.fingerprint(request, keys) : "";
-    return { rule, keys, keySet: maker.keySet(request, keys), fingerprint };
+    return { rule, keys, keySet: maker.keySet(request, keys), fingerprint, tenant: tenant ?? null };
   }
 
   named(field: string): KnownField {

@@ -1,6 +1,7 @@
 import type { Key } from "../identity/keys.js";
 import { databaseOf } from "../ledger/ledger.js";
 import {
+  assertNotInOtherLedger,
   forgetRows,
   freeForgotten,
   isHeldByAttempt,
@@ -77,11 +78,11 @@ export class Registry {
   async forget(target: Target): Promise<KeyStatus[]> {
     const { store, ledger } = this.#settings;
     const kept = (await this.#read(target)).filter((found) => isKept(found.store ?? found.ledger));
-    if (kept.length === 0) return [];
 
     // The ledger goes first. Should the store then fail, a permanent key is free all the same.
     const database = databaseOf(ledger);
-    if (database) await forgetRows(database, subset(target, kept).digests);
+    if (database && kept.length > 0) await forgetRows(database, subset(target, kept).digests);
+    await assertNotInOtherLedger(this.#settings, target.tenant, target.keySet.digests);
     // For that very reason a new call may have such a key by now, so those go only if the owner is unchanged.
     const deferring = kept.filter((found) => database && isInLedger(found.store));
     const others = kept.filter((found) => found.store && !deferring.includes(found));

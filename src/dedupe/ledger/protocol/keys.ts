@@ -1,5 +1,6 @@
 // Reads and changes keys in the ledger from outside the call that owns them.
 import type { Call } from "../../engine/call.js";
+import type { Settings } from "../../settings.js";
 import {
   isKept,
   type KeyRecord,
@@ -42,6 +43,29 @@ export function forgetRows(database: Database, digests: readonly string[]): Prom
     yield* tx.lock(digests);
     yield* tx.delete(withStepValuesKeys(digests));
   });
+}
+
+/** For each `dedupe`, by tenant: the last ledger that `once` ran on though `createDedupe` was not given it. */
+const otherLedgers = new WeakMap<Settings, Map<unknown, Database>>();
+
+export function noteOtherLedger({ settings, tenant }: Call, database: Database): void {
+  otherLedgers.set(settings, (otherLedgers.get(settings) ?? new Map()).set(tenant, database));
+}
+
+/**
+ * Keeps `forget` from reporting a key free while such a ledger has its row. It does not delete the row, since
+ * that would work only in the process that happens to have used the ledger.
+ */
+export async function assertNotInOtherLedger(
+  settings: Settings,
+  tenant: string | null,
+  digests: readonly string[],
+): Promise<void> {
+  const database = otherLedgers.get(settings)?.get(tenant);
+  if (!database || digests.length === 0 || !(await readRecords(database, digests)).some(isKept)) return;
+  throw new Error(
+    "forget cannot free a key whose row is in a ledger that createDedupe was not given. Set the ledger option. With a database for each tenant, make a dedupe for each.",
+  );
 }
 
 /** The most keys that one shared read is asked for, give or take those of one call. */

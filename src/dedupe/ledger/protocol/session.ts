@@ -31,7 +31,7 @@ import { databaseOf, registeredDatabase } from "../ledger.js";
 import type { Program } from "../program.js";
 import { Attempt, deserialized, type Step, serialized } from "./attempt.js";
 import { type Clear, type Join, judge, type LedgerReplay, type Situation } from "./judge.js";
-import { freeInStore, isHeldByAttempt, readRecords } from "./keys.js";
+import { freeInStore, isHeldByAttempt, noteOtherLedger, readRecords } from "./keys.js";
 import {
   type LedgerContext,
   type Once,
@@ -354,9 +354,10 @@ export class Session {
       if (!unregistered.has(database))
         call.warn(
           "LEDGER_NOT_REGISTERED",
-          "This ledger is never swept. Pass it to createDedupe as the ledger option.",
+          "This ledger is never swept, and forget cannot reach it. Pass it to createDedupe as the ledger option.",
         );
       unregistered.add(database);
+      noteOtherLedger(call, database);
     }
     if (state.kind !== "replayed" && state.kind !== "refused") this.#state = { kind: "inOnce" };
   }
