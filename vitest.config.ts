@@ -30,7 +30,7 @@ const graphql16 = {
     ...common,
     name: "graphql-16",
     include: ["test/**/*.test.ts"],
-    exclude: [ONLY_ON_17, "**/node_modules/**"],
+    exclude: [ONLY_ON_17, "test/vendure/**", "**/node_modules/**"],
   },
 };
 
@@ -60,7 +60,12 @@ const quick = {
   },
 };
 
+const vendure = {
+  test: { ...common, include: ["test/vendure/*.test.ts"], globalSetup: "test/support/global-setup.ts" },
+};
+
 export default defineConfig(({ mode }) => {
+  if (mode === "vendure") return vendure;
   if (mode === "quick") return quick;
   // Here and not in the global set-up, because it decides which projects there are.
   install("node-22");

@@ -1,5 +1,6 @@
 // Runs before `npm start` and `npm test`, so that each works in a fresh clone with nothing but Node.
 // With --stacks it also installs test/stacks, which only the tests and the benchmark need.
+// With --vendure it also installs test/vendure.
 // With --no-build it only installs.
 import { execSync } from "node:child_process";
 import { lstatSync, statSync } from "node:fs";
@@ -18,6 +19,7 @@ function installIfStale(folder) {
 try {
   installIfStale(".");
   if (process.argv.includes("--stacks")) installIfStale("test/stacks");
+  if (process.argv.includes("--vendure")) installIfStale("test/vendure");
   if (!process.argv.includes("--no-build")) execSync("npm run --silent build", { stdio: "inherit" });
 } catch (error) {
   // The failed command has already said why.

@@ -63,6 +63,26 @@ export const reference: Cases = {
     expect([await pay("a"), await pay("a"), await pay("b")]).toEqual(["1", "1", "2"]);
   },
 
+  async "docs/reference/directive.md#rules"({ run }) {
+    const { rules } = await run();
+    const dedupe = newDedupe({ rules, idempotencyKey: (context) => context.key });
+    let runs = 0;
+    const next = () => ++runs;
+    const call = serve(
+      "type Mutation { createOrder: Int, rename: Int, createToken: Int }",
+      { createOrder: next, rename: next, createToken: next },
+      dedupe,
+    );
+    const twice = async (field: string, key?: string) => [
+      await call(field, { key }),
+      await call(field, { key }),
+    ];
+    expect(await twice("createOrder")).toEqual([1, 1]);
+    expect(await twice("rename")).toEqual([2, 3]);
+    expect(await twice("rename", "a")).toEqual([4, 4]);
+    expect(await twice("createToken", "a")).toEqual([5, 6]);
+  },
+
   async "docs/reference/directive.md#groups"({ sdl }) {
     const call = serve(sdl, { signUp: () => 1, importUsers: () => 2 });
     await expectSecondRefused(call, 'signUp(input: { email: "a" })', 'importUsers(users: [{ email: "a" }])');

@@ -1,5 +1,8 @@
-// Runs the servers of docs/guides/set-up.md, built as CommonJS, on one Redis and one PostgreSQL database.
+// Runs the servers of examples/set-ups, built as CommonJS, on one Redis and one PostgreSQL database.
 import { once } from "node:events";
+import { cpSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
 import { ApolloServer } from "@apollo/server";
 import { ApolloServerPluginInlineTraceDisabled } from "@apollo/server/plugin/disabled";
 import { startStandaloneServer } from "@apollo/server/standalone";
@@ -16,9 +19,29 @@ import { newDatabase } from "../../support/database.js";
 import { LOOPBACK, reservePort } from "../../support/ports.js";
 import { missing } from "../../support/programs.js";
 import { startRedis } from "../../support/redis.js";
-import { buildSetups, PAGE_FILES } from "./setups-project.js";
+import { buildProject, filesIn, filesOfPage } from "./built-project.js";
 
-let load: ReturnType<typeof buildSetups>;
+const FILES = { ...filesIn("examples/set-ups"), "otel.ts": filesOfPage("docs/guides/set-up.md")["otel.ts"] };
+
+/** Compiles only while the decorator's arguments are typed. */
+const MISTAKES = `
+import { Dedupe } from "@graphql-dedupe/core/nestjs";
+// @ts-expect-error
+Dedupe({ key: ["email"] });
+// @ts-expect-error
+Dedupe({ onDuplicate: "replay" });`;
+
+/** `load(name, instance)` requires a file, afresh for each instance's name. */
+async function buildSetups() {
+  const project = await buildProject({ ...FILES, "mistakes.ts": MISTAKES }, "commonjs");
+  const require = createRequire(join(project, "package.json"));
+  return function load(name: string, instance = "main") {
+    cpSync(join(project, "built"), join(project, instance), { recursive: true, force: false });
+    return require(`./${instance}/${name}.js`);
+  };
+}
+
+let load: Awaited<ReturnType<typeof buildSetups>>;
 /** What to undo after the last test, in reverse order. */
 const closers: (() => unknown)[] = [];
 
@@ -37,7 +60,7 @@ async function onApollo(options: object, context: (request) => Promise<object> =
   return (await startStandaloneServer(server, { listen: { host: LOOPBACK, port: 0 }, context })).url;
 }
 
-/** The page's subgraph, and a second one that adds a field to its Order and has a guarded mutation too. */
+/** The example's subgraph, and a second one that adds a field to its Order and has a guarded mutation too. */
 async function federated(): Promise<string> {
   const dedupe = createDedupe({
     store: memoryStore(),
@@ -59,7 +82,7 @@ async function federated(): Promise<string> {
   return onApollo({ gateway }, async ({ req }) => ({ headers: req.headers }));
 }
 
-/** By the name of the page's file. Each starts its server, and gives the URL. */
+/** By the name of the example's file. Each starts its server, and gives the URL. */
 const HOSTS: Record<string, () => Promise<string>> = {
   async apollo() {
     const { server, start } = open("apollo");
@@ -90,13 +113,13 @@ const HOSTS: Record<string, () => Promise<string>> = {
   gateway: federated,
 };
 
-test("every file of the page is run", () => {
-  const others = ["orders", "schema", "subgraph", "postgres", "serverless", "otel"];
+test("every file of the folder is run", () => {
+  const others = ["orders", "users", "schema", "subgraph", "postgres", "serverless", "otel"];
   const run = [...Object.keys(HOSTS), ...others].map((name) => `${name}.ts`);
-  expect(Object.keys(PAGE_FILES).sort()).toEqual(run.sort());
+  expect(Object.keys(FILES).sort()).toEqual(run.sort());
 });
 
-describe.skipIf(missing("redis", "postgres"))("docs/guides/set-up.md", () => {
+describe.skipIf(missing("redis", "postgres"))("examples/set-ups", () => {
   const rowsOf = (reference: string) =>
     load("orders").dataSource.query("SELECT id FROM orders WHERE reference = $1", [reference]);
 
@@ -108,9 +131,9 @@ describe.skipIf(missing("redis", "postgres"))("docs/guides/set-up.md", () => {
     // Otherwise the gateway probes for cloud metadata, and reports to Apollo.
     vi.stubEnv("APOLLO_TELEMETRY_DISABLED", "true");
     vi.stubEnv("APOLLO_KEY", undefined);
-    load = buildSetups();
+    load = await buildSetups();
     const orders = load("orders");
-    // Every server of the page listens to this one client.
+    // Every server listens to this one client.
     orders.redis.setMaxListeners(30);
     await orders.dataSource.initialize();
     closers.push(() => Promise.all([orders.dataSource.destroy(), orders.redis.quit()]));

@@ -1,0 +1,186 @@
+// Follows docs/guides/roll-out.md and docs/guides/existing-apps.md on the apps in ./apps, each in its own process.
+import { join } from "node:path";
+import pg from "pg";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { ledgerSql } from "../../../src/dedupe/sql.js";
+import { graphql } from "../../support/client.js";
+import { newDatabase } from "../../support/database.js";
+import { lockWaiters, query } from "../../support/postgres.js";
+import { startProcess } from "../../support/processes.js";
+import { missing } from "../../support/programs.js";
+import { type RedisServer, startRedis } from "../../support/redis.js";
+import { until } from "../../support/until.js";
+import {
+  buildProject,
+  type Files,
+  filesIn,
+  filesOfPage,
+  follow,
+  prismaClientFiles,
+} from "./built-project.js";
+
+const ROLL_OUT = "docs/guides/roll-out.md";
+const RECIPES = "docs/guides/existing-apps.md";
+
+const original = filesIn("test/stacks/hosts/apps/nestjs-prisma");
+const observing = follow(`${ROLL_OUT}#1-observe-everything`, original);
+const withRules = follow(`${ROLL_OUT}#3-give-creating-mutations-their-own-rules`, observing.files);
+const withFlags = follow(`${ROLL_OUT}#4-enforce-field-by-field`, withRules.files);
+const withLedger = follow(`${RECIPES}#nestjs-prisma-and-transactional`, withFlags.files);
+
+test("the roll-out takes a few lines, and changes no service or repository", () => {
+  const isImport = (line: string): boolean => line.startsWith("import ");
+  const count = ({ written }) => ({ lines: written.length, imports: written.filter(isImport).length });
+  expect(count(observing)).toEqual({ lines: 15, imports: 6 });
+  expect(count(withLedger)).toEqual({ lines: 14, imports: 6 });
+  const changed = Object.keys(withLedger.files).filter((name) => withLedger.files[name] !== original[name]);
+  expect(changed.sort()).toEqual(["app.module.ts", "dedupe.ts", "orders.resolver.ts"]);
+});
+
+/** Makes every commit that has written a key wait for an advisory lock. */
+const HOLD_COMMITS = `
+  CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
+  CREATE CONSTRAINT TRIGGER hold AFTER INSERT OR UPDATE ON dedupe_claims INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()`;
+
+describe.skipIf(missing("redis", "postgres"))("an app that already exists", { timeout: 120_000 }, () => {
+  let redis: RedisServer;
+  beforeAll(async () => {
+    redis = await startRedis();
+  });
+  afterAll(() => redis.stop());
+
+  const buildNest = async (files: Files) =>
+    buildProject({ ...files, ...(await prismaClientFiles(original["schema.prisma"])) });
+
+  /** An empty database and an empty Redis for a built project. */
+  async function deploy(project: string) {
+    const url = await newDatabase("postgres");
+    await query(
+      url,
+      ["CREATE TABLE orders (id serial PRIMARY KEY, sku text)", ...ledgerSql("postgres")].join(";"),
+    );
+    await redis.flush();
+    function run(file: string) {
+      const child = startProcess(process.execPath, [join(project, "built", file)], {
+        env: { DATABASE_URL: url, REDIS_URL: redis.url },
+      });
+      onTestFinished(async () => void (await child.end("SIGKILL")));
+      return child;
+    }
+    async function start() {
+      const child = run("main.js");
+      const address = await child.ready(() => /Listening on (\S+)/.exec(child.output())?.[1]);
+      async function call(field: string, headers = {}) {
+        const options = { headers: { authorization: "ada", ...headers } };
+        const { data, errors } = await graphql(address, `mutation { it: ${field} }`, {}, options);
+        return errors?.[0].extensions.code ?? data?.it;
+      }
+      return {
+        child,
+        order: (sku = "tea", headers = {}) => call(`createOrder(sku: "${sku}")`, headers),
+        setFlag: (name: string, value: string) => call(`setFlag(name: "${name}", value: "${value}")`),
+        events: () => (child.output().match(/^\{.*\}$/gm) ?? []).map((line) => JSON.parse(line)),
+      };
+    }
+    return { url, run, start, orders: async () => (await query(url, "SELECT FROM orders")).length };
+  }
+
+  test("step 1 changes no answer, and reports each duplicate", async () => {
+    const { order, events } = await (await deploy(await buildNest(observing.files))).start();
+    const [guest, keyed] = [{ authorization: "" }, { "idempotency-key": "a" }];
+    const answers = [];
+    for (const headers of [guest, guest, {}, {}, keyed, keyed]) answers.push(await order("tea", headers));
+    expect(answers).toEqual([1, 2, 3, 4, 5, 6]);
+    await until(() => events().length >= 2);
+    expect(events()).toMatchObject([
+      { type: "observed", field: "Mutation.createOrder", would: "reject", code: "DUPLICATE" },
+      { type: "observed", field: "Mutation.createOrder", would: "replay" },
+    ]);
+  });
+
+  test("after step 4 a flag enforces one field at once, and switches it off, and no update is lost", async () => {
+    const { order, setFlag } = await (await deploy(await buildNest(withFlags.files))).start();
+    expect([await order(), await order()]).toEqual([1, 2]);
+    await setFlag("Mutation.createOrder", "enforce");
+    expect(await order()).toBe(1);
+    const underKey = (key: string) => order("tea", { "idempotency-key": key });
+    expect([await underKey("a"), await underKey("b"), await underKey("a")]).toEqual([3, 4, 3]);
+    expect(await order("tea", { authorization: "" })).toBe("CALLER_REQUIRED");
+
+    await setFlag("Mutation.setFlag", "enforce");
+    for (const mode of ["off", "enforce", "off"])
+      expect(await setFlag("Mutation.createOrder", mode)).toBe(mode);
+    expect(await order()).toBe(5);
+  });
+
+  test("without the transaction option, the service writes elsewhere, and NOTHING_WRITTEN says so", async () => {
+    const options = withLedger.files["dedupe.ts"].replace(/^ {2}transaction: .*\n/m, "");
+    const { order, events } = await (
+      await deploy(await buildNest({ ...withLedger.files, "dedupe.ts": options }))
+    ).start();
+    for (const sku of ["a", "b", "c"]) await order(sku);
+    await until(() => events().length > 0);
+    expect(events()).toMatchObject([{ type: "warning", code: "NOTHING_WRITTEN" }]);
+  });
+
+  describe.each([
+    ["NestJS, Prisma and @nestjs-cls/transactional", () => buildNest(withLedger.files)],
+    [
+      "typeorm-transactional",
+      () =>
+        buildProject({
+          ...filesIn("test/stacks/hosts/apps/typeorm"),
+          ...filesOfPage(`${RECIPES}#typeorm-transactional`),
+        }),
+    ],
+  ])("with the ledger, on %s", (_, build) => {
+    let project: string;
+    beforeAll(async () => {
+      project = await build();
+    });
+
+    /** The TypeORM app has no flags, and always enforces. */
+    async function enforcing(deployment) {
+      const app = await deployment.start();
+      await app.setFlag("Mutation.createOrder", "enforce");
+      return app;
+    }
+
+    test("a kill, just before or after the commit, and a retry leave one order", async () => {
+      const deployment = await deploy(project);
+      const holder = new pg.Client(deployment.url);
+      await holder.connect();
+      onTestFinished(() => holder.end());
+      const first = await enforcing(deployment);
+      expect(await first.order("committed")).toBe(1);
+
+      await holder.query(`${HOLD_COMMITS}; SELECT pg_advisory_lock(1)`);
+      const lost = first.order("cut short").catch(() => "no answer");
+      await lockWaiters(deployment.url, 1);
+      await first.child.end("SIGKILL");
+      expect(await lost).toBe("no answer");
+      await holder.query(
+        "SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'",
+      );
+      await holder.query("SELECT pg_advisory_unlock(1)");
+      await redis.flush();
+
+      const second = await enforcing(deployment);
+      expect([await second.order("committed"), await second.order("cut short")]).toEqual([1, 3]);
+      expect(await deployment.orders()).toBe(2);
+    });
+
+    test("25 distinct orders at once pass on a pool of 10, with no warning", async () => {
+      const deployment = await deploy(project);
+      const { order, child } = await enforcing(deployment);
+      const ids = await Promise.all(Array.from({ length: 25 }, (_, index) => order(`sku ${index}`)));
+      expect(ids.sort((a, b) => a - b)).toEqual(Array.from({ length: 25 }, (_, index) => index + 1));
+      expect(child.output()).not.toMatch(/warning/i);
+    });
+
+    test("a service's unit test needs nothing of ours", async () => {
+      const unit = (await deploy(project)).run("unit.js");
+      expect([await unit.exited, unit.output()]).toEqual([0, "<tea>\n"]);
+    });
+  });
+});
