@@ -1,13 +1,16 @@
 // The promises of docs/reference/guarantees.md, checked against what happened in a schedule. Each exception is one
 // that the page states.
 import { type Call, type Key, sharedKeys } from "./model/call.js";
-import { LEASE_MS, MAX_DELAY_MS, MAX_RUN_MS } from "./model/limits.js";
+import { GRACE_MS, LEASE_MS, MAX_DELAY_MS, MAX_RUN_MS } from "./model/limits.js";
+import type { Actor } from "./model/scheduler.js";
 import type { World } from "./model/world.js";
 
 /** The database's clock counts whole milliseconds. */
 const ROUNDING_MS = 2;
 /** How long after a grant its lease may go to the next waiter. */
 const HANDED_ON_MS = 50;
+/** The most that a call needs to learn whether its keys are free, if it has to free a stale one. */
+const ROUND_TRIPS_TO_ENTER = 5;
 
 interface Options {
   /** The field has steps, so one call may commit the attempt that another has opened. */
@@ -56,6 +59,7 @@ export function checkLocks(world: World): void {
   const entered = world.calls.filter((call) => call.enteredAt < Infinity && !mayOnlyReplay(world, call));
   for (const holder of entered) {
     for (const other of entered) {
+      if (!holder.isGuarded || !other.isGuarded) continue;
       if (other === holder || other.enteredAt < holder.enteredAt) continue;
       const isKept = (key: Key): boolean =>
         holder.succeeded &&
@@ -70,7 +74,8 @@ export function checkLocks(world: World): void {
 
 /** At most one commit for each key and window, whatever happens. */
 export function checkCommits(world: World, { resumes }: Options = {}): void {
-  const writers = world.calls.filter(({ row }) => row);
+  // After a step, the ledger judges a call in every mode.
+  const writers = world.calls.filter(({ row, isGuarded }) => row && (isGuarded || resumes));
   for (const second of writers) {
     // The ledger judges a call as of its start, or the end of its wait.
     const tries = resumes
@@ -151,10 +156,30 @@ export function checkAnswers(world: World, { resumes }: Options = {}): void {
         call.request.replays &&
         world.app.hasLedger &&
         world.forgettings.length === 0 &&
+        // After the grace, the sweep may have taken the row with the result, and not yet the others.
+        call.answeredAt - call.startedAt < GRACE_MS &&
         inTheWay.every(isRepeatOf)
       )
         world.fail("a repeat gets the first answer", `${call} got DUPLICATE.`);
     }
+  }
+}
+
+/** Under "observe" and "off", a call with no steps runs at once, and gets its own outcome. */
+export function checkUnenforced(world: World): void {
+  for (const call of world.calls) {
+    const { mode, answer, server, startedAt, enteredAt, answeredAt } = call;
+    if (mode === "enforce" || !answer) continue;
+    const isTroubled = (service: Actor): boolean =>
+      server.troubledMs(service, startedAt - MAX_DELAY_MS, answeredAt) > 0;
+    const lostDatabase = isTroubled(world.tables.actor);
+    const mayBe = lostDatabase ? ["FAILED", "ERROR", "DEDUPE_UNAVAILABLE"] : ["FAILED"];
+    if (enteredAt === Infinity || (answer.code ? !mayBe.includes(answer.code) : answer.value.id !== call.id))
+      world.fail("only enforce refuses or replays", `${call} got ${JSON.stringify(answer)} under ${mode}.`);
+
+    const isLate = enteredAt - startedAt > ROUND_TRIPS_TO_ENTER * world.network.roundTripMs;
+    if (call.waitedForRow || (isLate && !lostDatabase && !isTroubled(world.store.actor)))
+      world.fail("only enforce waits", `${call} waited under ${mode}.`);
   }
 }
 

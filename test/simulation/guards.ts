@@ -76,6 +76,18 @@ export const GUARDS = {
     text: "attempt.ageMs - known.firstStartMs > retryForMs",
     replacement: "false",
   },
+  /** `undo` marks the attempt before it refunds, and no try commits a marked one. */
+  "undoing-mark": {
+    file: "ledger/protocol/try.ts",
+    text: "attempt.isUndoing || !attempt.steps.every(isSettled)",
+    replacement: "!attempt.steps.every(isSettled)",
+  },
+  /** A try cannot commit while its attempt has a step that it has not asked for. */
+  "unseen-steps": {
+    file: "ledger/protocol/try.ts",
+    text: "value !== undefined && this.#seen.has(name)",
+    replacement: "value !== undefined",
+  },
 } satisfies Record<string, Removal>;
 
 export type Guard = keyof typeof GUARDS;

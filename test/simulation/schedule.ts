@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { checkCallsEnded } from "./checks.js";
 import { replaceGlobals } from "./model/globals.js";
 import { type Violation, World } from "./model/world.js";
+import { intents } from "./scenarios/intents.js";
 import { orders } from "./scenarios/orders.js";
 import { payments } from "./scenarios/payments.js";
 import { seats } from "./scenarios/seats.js";
@@ -14,6 +15,8 @@ const SCENARIOS = [
   seats,
   payments,
   payments,
+  intents,
+  intents,
 ];
 
 export interface Failure extends Violation {

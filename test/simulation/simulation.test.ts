@@ -25,6 +25,8 @@ test("every kind of fault and of operation takes part", async () => {
     ...["(slow)", "(slow reply)", "(lost)", "(lost reply)", "(late)", "(resent)"],
     ...["is paused", "dies", "is cut", "is wiped", "lock timeout", "idle timeout", "sweeps a row"],
     ...["has forgotten [id", "delete booking", "answers DECLINED", "resolves a step", "abandon gives true"],
+    ...["under observe", "under off", "is left open", "approves", "cancels intent", "refunds intent"],
+    ...["the webhook has written", "the job has written", "finds it undoing", '"card":"credit"'],
   ]);
   for (let seed = 1; seed <= 5000 && unseen.size > 0; seed++) {
     const history = (await simulation.historyOf(seed)).join("\n");

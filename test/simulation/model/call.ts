@@ -1,5 +1,6 @@
 // What the checks know of a schedule: plain facts, noted from outside the library.
 import type { GraphQLResolveInfo } from "graphql";
+import type { Mode } from "../../../src/dedupe/types.js";
 import type { Server } from "./server.js";
 
 /** A key as the scenario names it, and how long a success keeps it. */
@@ -40,18 +41,26 @@ export class Call {
   wroteAt = Infinity;
   answeredAt = Infinity;
   returned = false;
+  waitedForRow = false;
   row: Row | undefined;
   answer: Answer | undefined;
   /** From its events. */
   succeeded = false;
   proceeded = false;
+  observed = false;
   keepFailed = false;
 
   constructor(
     readonly id: number,
     readonly server: Server,
     readonly request: Request,
+    readonly mode: Mode,
   ) {}
+
+  /** Whether it ran as under "enforce", which an observed call does if nothing is in its way. */
+  get isGuarded(): boolean {
+    return this.mode !== "off" && !this.observed;
+  }
 
   toString(): string {
     return `call ${this.id}`;

@@ -1,12 +1,14 @@
 // The ledger's `Database`, in place of a dialect and a driver. Each statement is a request of its own.
 import {
   ATTEMPT_MARK,
+  type AttemptCursor,
   type AttemptRow,
   type Callback,
   type ClaimRow,
   type ClaimRows,
   type Database,
   type Transaction,
+  type TransactionOptions,
 } from "../../../src/dedupe/ledger/database.js";
 import { awaited, type Program, runAsync } from "../../../src/dedupe/ledger/program.js";
 import type { Server } from "./server.js";
@@ -37,14 +39,19 @@ function claimRows(tables: Tables, digests: readonly string[], session?: Session
 
 const aged = (attempt: Attempt): AttemptRow => ({ ...attempt, ageMs: Date.now() - attempt.startedAt });
 
+const byStart = (one: AttemptCursor, other: AttemptCursor): number =>
+  one.startedAt - other.startedAt || Number(one.id > other.id) - Number(one.id < other.id);
+
 /** Also what the callback of `once` gets, for the scenario's own statements. */
 export class SimulatedTransaction implements Transaction {
   readonly session: Session;
   readonly #world: World;
+  readonly #noWait: boolean;
 
-  constructor(world: World, server: Server) {
-    this.session = new Session(server);
+  constructor(world: World, server: Server, { info, noWait = false }: TransactionOptions = {}) {
+    this.session = new Session(server, info && world.callOf(info));
     this.#world = world;
+    this.#noWait = noWait;
   }
 
   /** Runs `run` at the database, once the rows that `locks` names there are locked. */
@@ -57,7 +64,7 @@ export class SimulatedTransaction implements Transaction {
 
   lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
     const read = () => claimRows(this.#world.tables, [...locked, ...onlyRead], this.session);
-    return awaited(this.statement("lock keys", () => locked, read));
+    return this.#locking("lock keys", locked, !this.#noWait, read);
   }
 
   read(digests: readonly string[]): Program<ClaimRows> {
@@ -94,17 +101,12 @@ export class SimulatedTransaction implements Transaction {
     return awaited(this.statement("delete keys", find, remove));
   }
 
-  *lockAttempt(id: string): Program<AttemptRow | undefined> {
+  lockAttempt(id: string): Program<AttemptRow | undefined> {
     const { tables, waitsForAttempts } = this.#world;
-    const name = ATTEMPT + id;
-    const refuses = (): boolean => !waitsForAttempts && tables.isLocked(name, this.session);
-    const read = () => {
-      const attempt = tables.get<Attempt>(name, this.session);
-      return refuses() ? "locked" : attempt && aged(attempt);
-    };
-    const row = yield* awaited(this.statement("lock attempt", () => (refuses() ? [] : [name]), read));
-    if (row === "locked") throw lockTimeout();
-    return row;
+    return this.#locking("lock attempt", [ATTEMPT + id], waitsForAttempts, () => {
+      const attempt = tables.get<Attempt>(ATTEMPT + id, this.session);
+      return attempt && aged(attempt);
+    });
   }
 
   saveAttempt(id: string, state: string): Program<void> {
@@ -131,7 +133,21 @@ export class SimulatedTransaction implements Transaction {
     return awaited(callback(this as never));
   }
 
-  *afterCallback(): Program<void> {}
+  *afterCallback(): Program<undefined> {}
+
+  *#locking<T>(what: string, names: readonly string[], waits: boolean, read: () => T): Program<T> {
+    const refuses = (): boolean =>
+      !waits && names.some((name) => this.#world.tables.isLocked(name, this.session));
+    const found = yield* awaited(
+      this.statement(
+        what,
+        () => (refuses() ? [] : names),
+        () => (refuses() ? "locked" : read()),
+      ),
+    );
+    if (found === "locked") throw lockTimeout();
+    return found;
+  }
 }
 
 /**
@@ -172,8 +188,8 @@ export function connectDatabase(world: World, server: Server): Database {
   const ask = <T>(what: string, run: () => T): Promise<T> =>
     network.request<T>(server, tables.actor, what, (reply) => reply(run()));
   return {
-    async transaction(_digests, body) {
-      const tx = new SimulatedTransaction(world, server);
+    async transaction(_digests, body, options) {
+      const tx = new SimulatedTransaction(world, server, options);
       const value = await runAsync(body(tx)).catch(async (error: unknown) => {
         // If the rollback is lost, the idle timeout ends the transaction.
         await ask("rollback", () => tables.end(tx.session)).catch(() => {});
@@ -187,12 +203,13 @@ export function connectDatabase(world: World, server: Server): Database {
       return value;
     },
     read: (digests) => ask("read keys", () => claimRows(tables, digests)),
-    attempts: (olderThanMs, limit) =>
+    attempts: (olderThanMs, limit, after) =>
       ask("list attempts", () =>
         [...tables.rows]
           .filter(([name]) => name.startsWith(ATTEMPT))
           .map(([, attempt]) => aged(attempt as Attempt))
-          .filter(({ ageMs }) => ageMs >= olderThanMs)
+          .filter((attempt) => attempt.ageMs >= olderThanMs && (!after || byStart(attempt, after) > 0))
+          .sort(byStart)
           .slice(0, limit),
       ),
     sweep: () => sweeps.ask(server),

@@ -20,6 +20,11 @@ export class Network {
     this.#latenciesMs = world.random.pick([[1], [0.2, 1, 4], [0.2, 2, 15]]);
   }
 
+  /** The longest that a request and its reply take, with no fault. */
+  get roundTripMs(): number {
+    return 2 * Math.max(...this.#latenciesMs);
+  }
+
   /** A message that always arrives. */
   send(to: Actor, action: () => void, extraMs = 0): void {
     const { scheduler, random } = this.#world;

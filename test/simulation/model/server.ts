@@ -39,6 +39,7 @@ export class Server extends Actor {
       store: store.connect(this),
       ledger: app.hasLedger ? this.ledger : undefined,
       caller: () => "ann",
+      mode: (_field, call) => call.mode,
       leaseMs: LEASE_MS,
       maxRunMs: MAX_RUN_MS,
       idempotencyTtlMs: IDEMPOTENCY_TTL_MS,
@@ -67,6 +68,9 @@ export class Server extends Actor {
   #onEvent(event: DedupeEvent<Call>): void {
     if (event.type === "warning" && event.code !== "STEP_OUTLIVED_ATTEMPT")
       this.#world.fail("no warning", event.message);
+    // A try that `resume` runs has no call.
+    else if (!("context" in event && event.context)) return;
+    else if (event.type === "observed") event.context.observed = true;
     else if (event.type === "proceeded") event.context.proceeded = true;
     else if (event.type === "storeError" && event.operation === "keep") event.context.keepFailed = true;
     else if (event.type === "succeeded") event.context.succeeded = true;

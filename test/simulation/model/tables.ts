@@ -1,5 +1,6 @@
 // The database's side of a connection: READ COMMITTED, with row locks and the ledger's two timeouts.
 import { IDLE_TIMEOUT_MS, LOCK_TIMEOUT_MS } from "../../../src/dedupe/ledger/database.js";
+import type { Call } from "./call.js";
 import { ConnectionError } from "./network.js";
 import { Actor, type Scheduled } from "./scheduler.js";
 import type { Server } from "./server.js";
@@ -13,7 +14,11 @@ export class Session {
   ended = false;
   timeout: Scheduled | undefined;
 
-  constructor(readonly server: Server) {}
+  /** `call` is known only for the transaction of `once`. */
+  constructor(
+    readonly server: Server,
+    readonly call?: Call,
+  ) {}
 }
 
 export const lockTimeout = (): Error => Object.assign(new Error("lock timeout"), { code: "55P03" });
@@ -59,6 +64,7 @@ export class Tables {
         else {
           if (!waits) this.#endAfter(LOCK_TIMEOUT_MS, session, "lock", () => fail(lockTimeout()));
           waits = true;
+          if (session.call) session.call.waitedForRow = true;
           this.#waiting.push(proceed);
           return;
         }

@@ -1,4 +1,6 @@
+import type { GraphQLResolveInfo } from "graphql";
 import { isRejection } from "../../../src/dedupe/rejections.js";
+import type { Mode } from "../../../src/dedupe/types.js";
 import type { App } from "./app.js";
 import { type Answer, Call, type Forgetting, type Request, type Row } from "./call.js";
 import { type SimulatedTransaction, Sweeps } from "./database.js";
@@ -17,6 +19,13 @@ export interface Violation {
   readonly promise: string;
   readonly detail: string;
 }
+
+const MIXES_OF_MODES: readonly (readonly Mode[])[] = [
+  ["observe"],
+  ["observe", "enforce"],
+  ["off", "enforce"],
+  ["off", "observe", "enforce"],
+];
 
 /** Everything in one schedule. */
 export class World {
@@ -40,6 +49,9 @@ export class World {
   violation: Violation | undefined;
   /** The scenario sets it first. */
   app!: App;
+  /** Each call gets one of these, as while a change of mode reaches the servers one by one. */
+  modes: readonly Mode[] = ["enforce"];
+  readonly #callsByInfo = new Map<GraphQLResolveInfo, Call>();
   readonly #servers: (Server | undefined)[];
   #started = 0;
 
@@ -57,6 +69,15 @@ export class World {
   /** Only the first broken promise is reported. */
   fail(promise: string, detail: string): void {
     this.violation ??= { promise, detail };
+  }
+
+  /** In one schedule of four, the calls come under a mix of modes. */
+  maybeMixModes(): void {
+    if (this.random.chance(0.25)) this.modes = this.random.pick(MIXES_OF_MODES);
+  }
+
+  callOf(info: GraphQLResolveInfo): Call | undefined {
+    return this.#callsByInfo.get(info);
   }
 
   newServer(name = String.fromCharCode(65 + this.#started++)): Server {
@@ -90,7 +111,7 @@ export class World {
 
   /** Sends one try of a request to any server. */
   send(request: Request, patienceMs: number): Promise<Answer> {
-    const call = new Call(this.calls.length + 1, this.anyServer(), request);
+    const call = new Call(this.calls.length + 1, this.anyServer(), request, this.random.pick(this.modes));
     this.calls.push(call);
     return this.ask(call.server, patienceMs, () => this.#serve(call));
   }
@@ -129,10 +150,13 @@ export class World {
         call.leftAt = scheduler.now();
       }
     };
-    log?.(`${call} reaches ${server.name}: ${request.field} ${JSON.stringify(request.args)}`);
+    log?.(
+      `${call} reaches ${server.name} under ${call.mode}: ${request.field} ${JSON.stringify(request.args)}`,
+    );
     call.startedAt = scheduler.now();
     try {
       const info = { ...this.app.infos.get(request.field) } as never;
+      this.#callsByInfo.set(info, call);
       const value = (await server.dedupe.middleware(resolve, undefined, request.args, call, info)) as Row;
       call.answer = { value };
       return value;

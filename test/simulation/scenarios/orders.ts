@@ -1,7 +1,7 @@
 // Orders with one or two keys, under each kind of rule, with and without the ledger. `forget` joins in.
 import type { GraphQLResolveInfo } from "graphql";
 import { claimOf, createDedupe, memoryStore } from "../../../src/dedupe/index.js";
-import { checkAnswers, checkCommits, checkLocks } from "../checks.js";
+import { checkAnswers, checkCommits, checkLocks, checkUnenforced } from "../checks.js";
 import { appOf } from "../model/app.js";
 import type { Call, Forgetting, Request } from "../model/call.js";
 import { IDEMPOTENCY_TTL_MS } from "../model/limits.js";
@@ -53,6 +53,7 @@ export async function orders(world: World, hasLedger: boolean): Promise<void> {
   const onOutage = hasLedger && random.chance(0.4) ? "PROCEED" : "REJECT";
   const rule = `${windowOf(ttlMs)}, onDuplicate: ${replays ? "REPLAY" : "REJECT"}, waitMs: ${waitMs}, onOutage: ${onOutage}`;
   world.app = appOf(fieldWith(rule), hasLedger);
+  world.maybeMixModes();
 
   const workMs = random.pick([[5], [5, 40], [5, 100, 1500]]);
   const failureRate = random.pick([0, 0.3, 0.6]);
@@ -100,4 +101,5 @@ export async function orders(world: World, hasLedger: boolean): Promise<void> {
   checkLocks(world);
   if (hasLedger) checkCommits(world);
   checkAnswers(world);
+  checkUnenforced(world);
 }

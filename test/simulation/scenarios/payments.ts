@@ -1,4 +1,4 @@
-// One invoice, paid through a step as the manual shows, by clients who retry, reload, change cards or leave.
+// One invoice, paid through a step that charges, by clients who retry, reload, change cards or leave.
 import type { GraphQLResolveInfo } from "graphql";
 import { claimOf } from "../../../src/dedupe/index.js";
 import { checkAnswers, checkCommits, checkLocks } from "../checks.js";
@@ -39,6 +39,7 @@ export async function payments(world: World): Promise<void> {
     `pay(invoice: Int, card: String, key: String): Row @dedupe(keys: ["invoice"], idempotencyKey: "key", ${rule})`,
     true,
   );
+  world.maybeMixModes();
   const provider = new Provider(world);
   const operator = new Operator(world, provider);
   /** By step key, the tries that sent it to the provider. */
