@@ -20,8 +20,10 @@ export function logEvent(log: Logger, event: DedupeEvent): void {
       log.warn({ field, reason: event.reason }, "lease lost");
       break;
     case "storeError":
+      if (event.operation === "ledger")
+        log.warn({ field, reason: reasonOf(event.error) }, "database unavailable");
       // Debug only: if the error makes a call fail or proceed without the store, that is logged too.
-      log.debug({ field, operation: event.operation, reason: reasonOf(event.error) }, "store error");
+      else log.debug({ field, operation: event.operation, reason: reasonOf(event.error) }, "store error");
       break;
     case "replayed":
       log.debug({ field, source: event.source }, "replayed");

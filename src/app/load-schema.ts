@@ -86,7 +86,7 @@ export async function loadSchema(
         guarded: userRule !== undefined,
         keys: uniqueKeys(indexes, userRule),
       }),
-      orderResolvers(database.orders, loaders, { guarded: declarations.has("Mutation.createOrder") }),
+      orderResolvers(database, loaders, { guarded: declarations.has("Mutation.createOrder") }),
     ];
     const resolved = resolvers.reduce(
       (sofar, part) => addResolversToSchema({ schema: sofar, resolvers: part }),

@@ -1,5 +1,5 @@
 import type { Context } from "../context.js";
-import type { OrderRepository, OrderSummary, UserRow } from "../db/repository.js";
+import type { Database, OrderSummary, UserRow } from "../db/repository.js";
 import { chargedText, pagesFor, readList, readText } from "../graphql/answer-size.js";
 import type { Loaders } from "../graphql/loaders.js";
 import { type PageSource, paginate } from "../graphql/pagination.js";
@@ -8,7 +8,7 @@ import { parseId } from "../graphql/values.js";
 import { totalCentsOf } from "./input.js";
 
 export function orderResolvers(
-  orders: OrderRepository,
+  { orders, isOutage }: Database,
   loaders: Loaders,
   { guarded }: { guarded: boolean },
 ): Resolvers {
@@ -38,7 +38,11 @@ export function orderResolvers(
           note: note ?? null,
           createdAt: new Date(),
         };
-        return orders.insert(order, items, guarded ? info : undefined);
+        return orders.insert(order, items, guarded ? info : undefined).catch((error: unknown) => {
+          // The library would report the database's own error as DEDUPE_UNAVAILABLE. This server has one
+          // code for its database, DATABASE_UNAVAILABLE, in every field.
+          throw isOutage(error) ? new Error("The order may not have been saved.", { cause: error }) : error;
+        });
       },
     },
     Query: {
