@@ -1,6 +1,6 @@
 // How an attempt ends, what a late try then meets, and what an operator can do.
 import { describe, expect, test, vi } from "vitest";
-import { decline, pay, payments, TIMEOUT } from "./provider.js";
+import { ageAttempts, decline, pay, payments, TIMEOUT } from "./provider.js";
 import { fail, type Rig } from "./rig.js";
 import { GRACE_MS } from "./rows.js";
 import { running } from "./step-rules.js";
@@ -141,9 +141,4 @@ export function attemptEndings(rig: Rig): void {
       expect(await call(pay({ card: "other" }))).toEqual(["charge 2", "tea #1"]);
     });
   });
-}
-
-/** Moves the attempts into the past, since the database's clock cannot be moved on. */
-function ageAttempts(rig: Rig, ms: number): Promise<void> {
-  return rig.exec(`update dedupe_steps set started_at = started_at - ${ms}`);
 }

@@ -1,7 +1,9 @@
 // The one suite that every ledger passes. The tests that wait for seconds are in test/stacks/ledger.
 import { attemptEndings } from "./attempt-endings.js";
 import { calls } from "./calls.js";
+import { finishingLater, resumeRules } from "./finishing-later.js";
 import { lateWrites } from "./late-writes.js";
+import { modes } from "./modes.js";
 import { postgresSettings } from "./postgres-settings.js";
 import { races } from "./races.js";
 import { releasedData } from "./released.js";
@@ -12,6 +14,7 @@ import { sqlErrors } from "./sql-errors.js";
 import { stepRules } from "./step-rules.js";
 import { steps } from "./steps.js";
 import { tables } from "./tables.js";
+import { undoRules } from "./undo.js";
 
 export const LEDGER_SUITE = [
   calls,
@@ -25,10 +28,12 @@ export const LEDGER_SUITE = [
   releasedData,
   tables,
   steps,
+  finishingLater,
+  modes,
 ];
 
 /** The parts that depend on how an adapter and a dialect work together. */
-export const SHORT_SUITE = [races, sqlErrors, lateWrites, tables, steps];
+export const SHORT_SUITE = [races, sqlErrors, lateWrites, tables, steps, finishingLater];
 
 /** For one ledger of each dialect. */
-export const STEP_RULES = [stepRules, attemptEndings];
+export const STEP_RULES = [stepRules, attemptEndings, resumeRules, undoRules];

@@ -36,3 +36,8 @@ export async function decline(claim): Promise<never> {
   await claim.abandon();
   return fail("declined");
 }
+
+/** Moves the attempts into the past, since the database's clock cannot be moved on. */
+export function ageAttempts(rig: Rig, ms: number): Promise<void> {
+  return rig.exec(`update dedupe_steps set started_at = started_at - ${ms}`);
+}

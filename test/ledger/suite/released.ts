@@ -1,10 +1,13 @@
-// released.json is what the code of commit a07362e wrote to PostgreSQL, SQLite and Redis for these four calls
-// on the schema of ../server.ts. Never change it: it stands for the data that users already have.
+// released.json is what the code of commit a07362e wrote to PostgreSQL, SQLite and Redis for the calls below, on the
+// schema of ../server.ts, and released-0.2.json what commit 0769345 wrote to PostgreSQL and Redis. Never change
+// them: they stand for the data that users already have.
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { redisStore } from "../../../src/dedupe/redis.js";
 import { missing } from "../../support/programs.js";
+import { pay, payments } from "./provider.js";
 import released from "./released.json" with { type: "json" };
+import extended from "./released-0.2.json" with { type: "json" };
 import type { Rig } from "./rig.js";
 import { fileRedis } from "./seats.js";
 
@@ -16,22 +19,35 @@ const ANSWERS = {
   'book(item: "ann", seats: [1, 2])': "DUPLICATE",
 };
 
-export const releasedData = (rig: Rig) =>
-  describe("what the first release stored", () => {
-    async function loadRows(): Promise<void> {
-      const asOfNow = (time) => (time === null ? null : Number(time) + Date.now() - released.writtenAt);
-      for (const row of released.rows[rig.stack.dialect] ?? released.rows.postgres) {
-        const values = [
-          row.digest,
-          row.fingerprint,
-          row.result,
-          asOfNow(row.expires_at),
-          asOfNow(row.sweep_at),
-        ];
-        await rig.exec("insert into dedupe_claims values (?, ?, ?, ?, ?)", values);
-      }
-    }
+async function loadRows(rig: Rig, rows, writtenAt: number, attempts = []): Promise<void> {
+  const asOfNow = (time) => (time === null ? null : Number(time) + Date.now() - writtenAt);
+  for (const { digest, fingerprint, result, expires_at, sweep_at } of rows) {
+    const values = [digest, fingerprint, result, asOfNow(expires_at), asOfNow(sweep_at)];
+    await rig.exec("insert into dedupe_claims values (?, ?, ?, ?, ?)", values);
+  }
+  for (const { id, started_at, state } of attempts) {
+    const insert = "insert into dedupe_steps (id, started_at, state) values (?, ?, ?)";
+    await rig.exec(insert, [id, asOfNow(started_at) - 60_000, state]);
+  }
+}
 
+async function storeWith({ onTestFinished }, records) {
+  const redis = (await fileRedis()).connect();
+  onTestFinished(() => redis.disconnect());
+  const prefix = randomUUID();
+  for (const { key, value, ttlMs } of records)
+    await redis.call("SET", key.replace("dedupe", prefix), value, ...(ttlMs > 0 ? ["PX", ttlMs] : []));
+  return redisStore(redis, { prefix, timeoutMs: 10_000 });
+}
+
+class Receipt {
+  toJSON() {
+    return `receipt for ${this.item}`;
+  }
+}
+
+export function releasedData(rig: Rig): void {
+  describe("what the first release stored", () => {
     async function expectAnswers({ call }): Promise<void> {
       for (const [field, answer] of Object.entries(ANSWERS)) expect(await call(field), field).toEqual(answer);
       expect(await call('keyed(item: "milk", key: "k")')).toBe("IDEMPOTENCY_KEY_MISMATCH");
@@ -39,21 +55,57 @@ export const releasedData = (rig: Rig) =>
     }
 
     test("in the ledger still counts", async () => {
-      await loadRows();
+      await loadRows(rig, released.rows[rig.stack.dialect] ?? released.rows.postgres, released.writtenAt);
       await expectAnswers(rig.server());
     });
 
     test.skipIf(missing("redis"))(
       "in Redis still counts, although the ledger has no row for it",
       async (t) => {
-        const redis = (await fileRedis()).connect();
-        t.onTestFinished(() => redis.disconnect());
-        const prefix = randomUUID();
-        for (const { key, value, ttlMs } of released.redis) {
-          await redis.call("SET", key.replace("dedupe", prefix), value, ...(ttlMs > 0 ? ["PX", ttlMs] : []));
-        }
-
-        await expectAnswers(rig.server({ store: redisStore(redis, { prefix, timeoutMs: 10_000 }) }));
+        await expectAnswers(rig.server({ store: await storeWith(t, released.redis) }));
       },
     );
   });
+
+  describe("what release 0.2 stored", () => {
+    const acme = { tenant: () => "acme", classes: { Receipt } };
+    const payFor = (item: string) => pay({ item, key: item });
+    const load = () => loadRows(rig, extended.claims, extended.writtenAt, extended.steps);
+
+    test("in the ledger still counts, for its tenant alone", async () => {
+      await load();
+      const { call } = rig.server(acme);
+      const paid = payments(rig);
+
+      expect(JSON.stringify(await call('replay(item: "tea")'))).toBe('"receipt for tea"');
+      expect(await call('forever(item: "tea")')).toBe("DUPLICATE");
+      expect(await paid.server(acme).call(payFor("paid"))).toEqual([
+        { id: "ch_1", at: new Date(5) },
+        "receipt 1",
+      ]);
+      expect([paid.keys, await rig.call('forever(item: "tea")')]).toEqual([[], "tea #1"]);
+    });
+
+    test.skipIf(missing("redis"))(
+      "in Redis still counts, and a permanent key defers to its row",
+      async (t) => {
+        const { call } = rig.server({ ...acme, store: await storeWith(t, extended.redis) });
+
+        expect(JSON.stringify(await call('replay(item: "tea")'))).toBe('"receipt for tea"');
+        expect(await call('forever(item: "tea")')).toBe("tea #1");
+      },
+    );
+
+    test("as an open attempt is finished by a retry, under the provider's old key, or by resume", async () => {
+      await load();
+      const { server, keys, unfinished } = payments(rig);
+      const { call, dedupe } = server(acme);
+      const [charged, unknown] = await unfinished();
+
+      expect(await call(payFor("unknown"))).toEqual(["charge 1", "unknown #1"]);
+      await dedupe.resume(charged.id, (info, { steps }) => rig.sell(info, steps[0].value.id));
+      expect(await call(payFor("charged"))).toEqual([{ id: "ch_2", at: new Date(5) }, "ch_2 #2"]);
+      expect([keys, await unfinished()]).toEqual([[unknown.steps[0].key], []]);
+    });
+  });
+}

@@ -3,7 +3,6 @@ import type { Call } from "../../engine/call.js";
 import type { KeySet } from "../../stores/store.js";
 import type { ForgetTarget, OnceOptions } from "../../types.js";
 import type { Callback, ClaimRow, Transaction } from "../database.js";
-import { errorKind } from "../errors.js";
 import type { Program } from "../program.js";
 import type { Clear } from "./judge.js";
 import { graceMsOf, withStepValuesKeys } from "./rows.js";
@@ -36,8 +35,7 @@ export type OnceEnding =
       readonly wrote: boolean | undefined;
     }
   | { readonly kind: "failure"; readonly value: unknown }
-  /** `isTransient`: the error is the database's own, and a retry may get past it. */
-  | { readonly kind: "threw"; readonly error: unknown; readonly isTransient: boolean };
+  | { readonly kind: "threw"; readonly error: unknown };
 
 /** Writes the rows that make the call's duplicates replay `value` or be refused, and ends its attempt. */
 export function* writeSuccess(
@@ -70,19 +68,6 @@ function keysToForget({ call, context, forget }: Once, value: unknown): KeySet[]
     .filter(({ digests }) => digests.length > 0);
 }
 
-/** A lost connection may be the callback's own, to another service. It is ours only if ours is dead too. */
-function* isTransient(tx: Transaction, call: Call, error: unknown): Program<boolean> {
-  const kind = errorKind(error);
-  if (kind !== "unreachable") return kind === "locked" || kind === "conflict" || kind === "busy";
-  try {
-    yield* tx.read([call.identity.keys[0]?.digest ?? ""]);
-    return false;
-  } catch (probeError) {
-    const probed = errorKind(probeError);
-    return probed === "unreachable" || probed === "busy";
-  }
-}
-
 /** Without `clear` it is a plain transaction, which reads and writes no row of the call's. */
 export function* runOnce(tx: Transaction, once: Once, clear: Clear | undefined): Program<OnceEnding> {
   const { call, context } = once;
@@ -92,8 +77,7 @@ export function* runOnce(tx: Transaction, once: Once, clear: Clear | undefined):
   try {
     value = yield* tx.run(once.callback);
   } catch (error) {
-    const transient = clear !== undefined && (yield* isTransient(tx, call, error));
-    throw new Rollback<OnceEnding>({ kind: "threw", error, isTransient: transient });
+    throw new Rollback<OnceEnding>({ kind: "threw", error });
   }
   if (call.isFailure(value)) throw new Rollback<OnceEnding>({ kind: "failure", value });
   const wrote = yield* tx.afterCallback();

@@ -26,7 +26,7 @@ import {
 } from "../../rejections.js";
 import type { Mode, OnceOptions } from "../../types.js";
 import type { Callback, Database, Transaction, TransactionOptions } from "../database.js";
-import { errorKind } from "../errors.js";
+import { type ErrorKind, errorKind } from "../errors.js";
 import { databaseOf, registeredDatabase } from "../ledger.js";
 import type { Program } from "../program.js";
 import { Attempt, deserialized, type Step, serialized } from "./attempt.js";
@@ -80,6 +80,10 @@ function judged<T>(call: Call, situation: Situation, body: Body<T>) {
     return yield* body(tx, verdict);
   };
 }
+
+/** Whether a retry may get past the error. */
+const isTransient = (kind: ErrorKind | undefined): boolean =>
+  kind === "locked" || kind === "conflict" || kind === "busy" || kind === "unreachable";
 
 /** The database does not say which row it waited for. */
 const lockedKey = ({ identity: { keys } }: Call): readonly string[] | undefined =>
@@ -214,7 +218,8 @@ export class Session {
         this.#state = { kind: "replayed", replay: ending, byOnce: true };
         return call.restore(ending.text);
       case "threw":
-        if (ending.isTransient && this.#mode === "enforce") this.#noteTransient(ending.error);
+        if (this.#mode === "enforce" && isTransient(errorKind(ending.error)))
+          this.#noteTransient(ending.error);
         throw ending.error;
       case "failure":
         // A callback that returns an Error knows that it rolls back.
@@ -517,7 +522,7 @@ export class Session {
       return error;
     }
     const kind = errorKind(error);
-    if (kind !== "locked" && kind !== "conflict" && kind !== "busy" && kind !== "unreachable") return error;
+    if (!isTransient(kind)) return error;
     // A resolver may have its own handling of a lost connection, or of a transaction that failed after its callback.
     if (kind === "unreachable" || options?.hasEffects) return this.#noteTransient(error);
     return kind === "busy"

@@ -1,0 +1,129 @@
+// A refund and a payment row never both stand.
+import { describe, expect, test, vi } from "vitest";
+import { claimOf } from "../../../src/dedupe/index.js";
+import { ageAttempts, decline, pay, payments, TIMEOUT } from "./provider.js";
+import { fail, type Rig } from "./rig.js";
+import { GRACE_MS } from "./rows.js";
+import { running } from "./step-rules.js";
+
+const UNFINISHED = { extensions: { code: "ATTEMPT_UNFINISHED" } };
+
+export function undoRules(rig: Rig): void {
+  /** Charges, tries to sell, and on any error refunds and tells the client so, whatever came of that. */
+  const refunding = (refund, sell) =>
+    running(async (claim, info) => {
+      await claim.step("charge", () => "charged");
+      try {
+        return await sell(info);
+      } catch {
+        await claim.undo(refund).catch(() => {});
+        return "refunded";
+      }
+    });
+
+  describe("undo", () => {
+    test("may follow a once that rolled back, and frees the keys", async () => {
+      const refund = vi.fn();
+      const { call } = rig.server();
+      const soldOut = refunding(refund, (info) => rig.sell(info, "tea", () => fail()));
+
+      expect([await call(pay(), soldOut), refund.mock.calls.length]).toEqual(["refunded", 1]);
+      expect([await call(pay({ card: "other" })), await rig.sales()]).toEqual(["tea #2", ["tea"]]);
+    });
+
+    test("stops a try that was about to commit, from before its callback runs", async () => {
+      const { call } = payments(rig);
+      const committing = await rig.pause((between) => call(pay(), { between }));
+      const undoing = await rig.pause((wait) => call(pay(), { between: (claim) => claim.undo(wait) }));
+
+      expect([await committing.end(), await rig.sales()]).toEqual(["ATTEMPT_UNFINISHED", []]);
+      await undoing.end();
+    });
+
+    test("that has failed leaves an attempt which nothing else ends, however old", async () => {
+      const { server, unfinished } = payments(rig);
+      const { dedupe } = server();
+      expect(await rig.call(pay(), refunding(fail, fail))).toBe("ATTEMPT_UNFINISHED");
+      await ageAttempts(rig, 48 * 3_600_000 + GRACE_MS);
+      const [{ id }] = await unfinished();
+
+      for (const work of [
+        (info) => claimOf(info).step("charge", fail),
+        (info) => claimOf(info).abandon(),
+        (info) => rig.sell(info, "tea"),
+      ])
+        await expect(dedupe.resume(id, work)).rejects.toMatchObject(UNFINISHED);
+      await expect(dedupe.resolveStep(id, "", 1)).rejects.toThrow('no step named ""');
+      expect(await dedupe.abandon(id)).toBe(false);
+      // Release 0.2 commits no attempt that has a step without a value.
+      const [{ state }] = await rig.exec("select state from dedupe_steps");
+      expect(JSON.parse(state).steps.filter((step) => !("value" in step))).toMatchObject([{ name: "" }]);
+
+      await dedupe.resume(id, (info, { undoing }) => undoing && claimOf(info).undo(() => {}));
+      expect(await unfinished()).toEqual([]);
+    });
+
+    test("of an unknown step is finished by a resume, which never saw that step fail", async () => {
+      const { server, unfinished } = payments(rig);
+      await rig.call(
+        pay(),
+        running((claim) => claim.step("charge", fail).catch(() => claim.undo(fail))),
+      );
+      await server().dedupe.resume((await unfinished())[0].id, (info) => claimOf(info).undo(() => {}));
+      expect(await unfinished()).toEqual([]);
+    });
+
+    test("does not begin while a step is unseen, or another try is sending it", async () => {
+      const refund = vi.fn();
+      const { call, server, unfinished } = payments(rig);
+      await call(pay(), TIMEOUT);
+      const resuming = server().dedupe.resume((await unfinished())[0].id, (info) =>
+        claimOf(info).undo(refund),
+      );
+      await expect(resuming).rejects.toMatchObject(UNFINISHED);
+
+      await rig.pause((charge) => call(pay(), { charge }));
+      const failing = running((claim) => claim.step("charge", fail).catch(() => claim.undo(refund)));
+      expect([await rig.call(pay(), failing), refund.mock.calls]).toEqual(["DUPLICATE_IN_PROGRESS", []]);
+    });
+
+    test.each([
+      ["committed", {}, "tea #1"],
+      ["abandoned", { between: decline }, "DUPLICATE_IN_PROGRESS"],
+    ])(
+      "refunds nothing once another try has %s, whatever the resolver says",
+      async (_name, other, answer) => {
+        const refund = vi.fn();
+        const late = await rig.pause((wait) =>
+          rig.call(
+            pay(),
+            refunding(refund, () => wait().then(fail)),
+          ),
+        );
+        await payments(rig).call(pay(), other);
+
+        expect([await late.end(), refund.mock.calls]).toEqual([answer, []]);
+      },
+    );
+
+    test("refunds nothing after the call's own commit, or in a replay", async () => {
+      const refund = vi.fn();
+      const failsLate = refunding(refund, (info) => rig.sell(info, "tea").then(fail));
+
+      expect([await rig.call(pay(), failsLate), await rig.call(pay(), failsLate)]).toEqual([
+        "tea #1",
+        "tea #1",
+      ]);
+      expect([await rig.call(pay(), refunding(refund, fail)), refund.mock.calls]).toEqual(["tea #1", []]);
+    });
+
+    test("throws before the first step", async () => {
+      expect(
+        await rig.call(
+          pay(),
+          running((claim) => claim.undo(fail)),
+        ),
+      ).toMatch("must follow a step");
+    });
+  });
+}
