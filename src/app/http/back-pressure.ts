@@ -38,10 +38,13 @@ export interface Admission {
   bodyBytes: number;
 }
 
-const admissions = new WeakMap<FastifyRequest, Admission>();
+/** A property, since a WeakMap entry for each request slows the garbage collector. */
+const ADMISSION = Symbol("admission");
+type Admitted = FastifyRequest & { [ADMISSION]: Admission };
+
 const pipelined = new WeakMap<Socket, Set<() => void>>();
 
-export const admissionOf = (request: FastifyRequest): Admission => admissions.get(request) as Admission;
+export const admissionOf = (request: FastifyRequest): Admission => (request as Admitted)[ADMISSION];
 
 /** A response that is queued behind another on its connection emits nothing if that connection is lost. */
 function whenClosed(response: ServerResponse, socket: Socket, callback: () => void): void {
@@ -99,7 +102,7 @@ export function withBackPressure(
       const reservation = new Reservation(budget);
       if (!reservation.grow(PER_REQUEST + bodyBytes * PER_ARRIVING_BYTE)) return done(new ServerBusy());
       const admission = { reservation, reads: new RequestReads(readQueue), bodyBytes };
-      admissions.set(request, admission);
+      (request as Admitted)[ADMISSION] = admission;
       whenClosed(reply.raw, request.raw.socket, () => reservation.release());
       done(null, request.headers["transfer-encoding"] ? metered(body, admission) : body);
     },
