@@ -60,7 +60,10 @@ const SIGNS: Signs = [
   ["openIterator", [/^This database connection is busy executing a query/]],
   ["missingTable", ["42P01", 1146, /no such table: dedupe_/]],
   ["wrongDialect", ["42601", "42883", 1064, 1305]],
-  ["wrongDialect", [/syntax error|unrecognized token|parameter values|bind message supplies/i]],
+  [
+    "wrongDialect",
+    [/syntax error|unrecognized token|no such function|parameter values|bind message supplies/i],
+  ],
 ];
 
 /** Anything on a network can fail so, an HTTP call in the user's callback too. They count only where the source is known. */
@@ -68,6 +71,8 @@ const SIGNS_WITH_NETWORK: Signs = [
   ...SIGNS,
   ["unreachable", ["ECONNREFUSED", "ECONNRESET", "EPIPE", "ETIMEDOUT", "EHOSTUNREACH", "ENETUNREACH"]],
   ["unreachable", ["ENOTFOUND", "EAI_AGAIN", "CONNECT_TIMEOUT", /Query read timeout$|^timeout expired/]],
+  // TypeORM gives a connection up when it fails.
+  ["unreachable", ["QueryRunnerAlreadyReleasedError"]],
 ];
 
 /** Shared by every copy of this library, since one copy's ledger works in another's `createDedupe`. */

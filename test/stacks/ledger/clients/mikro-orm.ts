@@ -1,4 +1,4 @@
-// sqlLedger on an ORM that writes when its transaction ends. The manual has this set-up.
+// sqlLedger on an ORM that writes when its transaction ends.
 import { EntitySchema, MikroORM } from "@mikro-orm/mysql";
 import { sqlLedger } from "../../../../src/dedupe/sql.js";
 import type { Client, Target } from "../../../ledger/stack.js";
