@@ -41,17 +41,35 @@ async function expectOneOrder({ createOrder, ledger }): Promise<void> {
   }
 }
 
+async function newPrisma() {
+  const order =
+    'model Order {\n id Int @id @default(autoincrement())\n sku String\n quantity Int\n @@map("orders")\n }';
+  const { PrismaClient } = await import(
+    await generatedClient("postgres", `${blocksOf("prisma", "prisma")[0]}\n${order}`)
+  );
+  const { PrismaPg } = fromStacks("@prisma/adapter-pg");
+  const adapter = new PrismaPg({ connectionString: await postgresWith(ledgerSql("postgres")) });
+  const prisma = new PrismaClient({ adapter });
+  onTestFinished(() => prisma.$disconnect());
+  return prisma;
+}
+
 export const ledger: Cases = {
+  async "docs/guides/ledger.md#opening-the-transaction-yourself"({ run }) {
+    const { ledger } = await run({ prisma: await newPrisma() });
+    const levels = [];
+    const createOrder = (_, { input }, _context, info) =>
+      ledger.once(info, async (tx) => {
+        levels.push(...(await tx.$queryRaw`select current_setting('transaction_isolation') as level`));
+        return tx.order.create({ data: input });
+      });
+
+    await expectOneOrder({ createOrder, ledger });
+    expect(levels).toEqual([{ level: "serializable" }]);
+  },
+
   async "docs/guides/ledger.md#prisma"({ run }) {
-    const order =
-      'model Order {\n id Int @id @default(autoincrement())\n sku String\n quantity Int\n @@map("orders")\n }';
-    const { PrismaClient } = await import(
-      await generatedClient("postgres", `${blocksOf("prisma", "prisma")[0]}\n${order}`)
-    );
-    const { PrismaPg } = fromStacks("@prisma/adapter-pg");
-    const adapter = new PrismaPg({ connectionString: await postgresWith(ledgerSql("postgres")) });
-    const prisma = new PrismaClient({ adapter });
-    onTestFinished(() => prisma.$disconnect());
+    const prisma = await newPrisma();
     const example = await run({ prisma, store: memoryStore() });
     await example.dedupe.close();
 
