@@ -1,16 +1,52 @@
 // The library against its peers, with no HTTP and no database.
 import { strictEqual } from "node:assert";
 import { startRedis } from "../test/support/redis.js";
-import { forEachName, isOurs, startContender } from "./contenders.js";
+import { forEachName, isOurs, SIDES, startContender, withBaseline } from "./contenders.js";
 import type { Contender } from "./processes/calls.js";
 import { countChanges } from "./redis-stats.js";
 import { type Comparison, interleave, type Plan, rateOf } from "./rounds.js";
+
+/** One of our contenders against the same at another commit, each on a Redis of its own. */
+async function againstBaseline(
+  plan: Plan,
+  work: string,
+  name: Contender,
+  callers: number,
+): Promise<Comparison[]> {
+  const megabytes = { ours: 0, theirs: 0 };
+  const sides = await forEachName(SIDES, async (side) => {
+    const redis = await startRedis();
+    return {
+      redis,
+      caller: await startContender(
+        plan,
+        "calls",
+        name,
+        [redis.url],
+        side === "theirs" ? plan.baseline : undefined,
+      ),
+    };
+  });
+  const rates = await interleave(plan, SIDES, async (side) => {
+    const { redis, caller } = sides[side];
+    const turn = await caller.ask({ callers, forMs: plan.roundMs });
+    megabytes[side] = turn.peakMegabytes;
+    if (name === "dedupe") {
+      strictEqual(await redis.call("DBSIZE"), 2 * turn.done, `${side}: records`);
+      await redis.flush();
+    }
+    return rateOf(turn);
+  });
+  return [withBaseline(plan, { work, peer: "", unit: "/s", ...rates, megabytes })];
+}
 
 export async function freshKeys(
   plan: Plan,
   callers: number,
   { nodeRedis = false } = {},
 ): Promise<Comparison[]> {
+  const work = `Two fresh keys, ${callers} ${callers === 1 ? "caller" : "callers"}`;
+  if (plan.baseline) return againstBaseline(plan, work, "dedupe", callers);
   const redis = await startRedis();
   const peers = ["redlock", "redis-semaphore"] as const;
   const names: Contender[] = ["dedupe", ...peers, ...(nodeRedis ? (["dedupe on node-redis"] as const) : [])];
@@ -24,7 +60,6 @@ export async function freshKeys(
     await redis.flush();
     return rateOf(work);
   });
-  const work = `Two fresh keys, ${callers} ${callers === 1 ? "caller" : "callers"}`;
   const rows = peers.map(
     (peer): Comparison => ({ work, peer, unit: "/s", ours: rates.dedupe, theirs: rates[peer] }),
   );
@@ -32,6 +67,8 @@ export async function freshKeys(
 }
 
 export async function replay(plan: Plan): Promise<Comparison[]> {
+  const work = "A replay, 64 callers";
+  if (plan.baseline) return againstBaseline(plan, work, "dedupe replay", 64);
   const redis = await startRedis();
   const names = ["dedupe replay", "dedupe replay on node-redis", "@node-idempotency/core"] as const;
   const [ours, oursOnNodeRedis, peer] = names;
@@ -40,7 +77,7 @@ export async function replay(plan: Plan): Promise<Comparison[]> {
     rateOf(await workers[name].ask({ callers: 64, forMs: plan.roundMs })),
   );
   const row: Comparison = {
-    work: "A replay, 64 callers",
+    work,
     peer,
     unit: "/s",
     ours: rates[ours],

@@ -6,13 +6,14 @@ import { Argument, Command } from "commander";
 import { atLeast } from "../test/support/flags.js";
 import { killChildren } from "../test/support/processes.js";
 import { install } from "../test/support/programs.js";
+import { buildBaseline } from "./baseline.js";
 import { freshKeys, replay } from "./calls.js";
 import { chartOf } from "./chart.js";
 import { growth } from "./growth.js";
 import { largeArguments } from "./large-arguments.js";
 import { distantOrders, orders, pooledOrders } from "./orders.js";
 import { overhead } from "./overhead.js";
-import { chargeThenWrite, ledgerWrite, prismaWrite } from "./payments.js";
+import { chargeThenWrite, ledgerLatency, ledgerWrite, ormWrite } from "./payments.js";
 import { Profiler } from "./profile.js";
 import type { Comparison, Plan } from "./rounds.js";
 import { soak } from "./soak.js";
@@ -35,8 +36,12 @@ const BY_DEFAULT: Rows = {
   "postgres-1ms": distantOrders,
   ledger: ledgerWrite,
   steps: chargeThenWrite,
-  prisma: prismaWrite,
+  prisma: (plan) => ormWrite(plan, "Prisma"),
+  kysely: (plan) => ormWrite(plan, "Kysely"),
+  knex: (plan) => ormWrite(plan, "Knex"),
+  typeorm: (plan) => ormWrite(plan, "TypeORM"),
   overhead,
+  latency: ledgerLatency,
 };
 
 const ROWS: Rows = {
@@ -48,32 +53,62 @@ const ROWS: Rows = {
   soak,
 };
 
+/** The rows that can be run against another commit. */
+const PAIRED = [
+  "keys-1",
+  "keys-64",
+  "keys-256",
+  "replay",
+  "sqlite",
+  "postgres",
+  "ledger",
+  "steps",
+  "prisma",
+  "kysely",
+  "knex",
+  "typeorm",
+];
+
 const command = new Command("npm run bench --")
   .description("Measures the built package against its peers, and checks that the work was done.")
-  .addArgument(new Argument("[row...]").choices(Object.keys(ROWS)).default(Object.keys(BY_DEFAULT)))
+  .addArgument(new Argument("[row...]").choices(Object.keys(ROWS)))
   .option("--rounds <count>", "after one to warm up", atLeast(1), 9)
   .option("--round-ms <ms>", "each contender's time in a round", atLeast(1), 1500)
+  .option(
+    "--warm-up-ms <ms>",
+    "each side's time to warm up on Prisma; the other ORMs get a part of it",
+    atLeast(0),
+    10_000,
+  )
+  .option("--against <commit>", "compare with that commit of this package, in place of the peers")
   .option("--chart <file>", "draw the comparisons into this SVG file")
   .option(
     "--profile",
     "save our contender's CPU profile as <row>.cpuprofile, and print its top; this slows it",
   )
   .parse();
-const { chart, profile, ...timing } = command.opts<
-  Omit<Plan, "profiler"> & { chart?: string; profile?: true }
+const { against, chart, profile, ...timing } = command.opts<
+  Omit<Plan, "profiler" | "baseline"> & { against?: string; chart?: string; profile?: true }
 >();
+
+const named = command.processedArgs[0] as string[];
+const rows = named.length > 0 ? named : against ? PAIRED : Object.keys(BY_DEFAULT);
+if (against && !rows.every((row) => PAIRED.includes(row)))
+  command.error(`--against takes only these rows: ${PAIRED.join(", ")}`);
+const baseline = against ? buildBaseline(against) : undefined;
 
 install("redis");
 install("postgres");
 install("pgbouncer");
+if (rows.includes("latency")) install("mysql");
 console.log(`Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model}`);
 
 const comparisons: Comparison[] = [];
-for (const row of command.processedArgs[0] as string[]) {
+for (const row of rows) {
   console.log(`\n# ${row}`);
   const profiler = new Profiler(profile && resolve(`${row}.cpuprofile`));
   try {
-    const found = await ROWS[row]?.({ ...timing, profiler });
+    const found = await ROWS[row]?.({ ...timing, profiler, baseline });
     await profiler.save();
     if (Array.isArray(found)) comparisons.push(...found);
   } catch (error) {

@@ -2,6 +2,7 @@
 import { ok } from "node:assert";
 import { startPgBouncer } from "../test/support/pgbouncer.js";
 import { reservePort } from "../test/support/ports.js";
+import { forEachName, SIDES, withBaseline } from "./contenders.js";
 import { placeOrders } from "./load.js";
 import { startNetwork } from "./network.js";
 import { POOL_SIZE } from "./pool-size.js";
@@ -59,14 +60,35 @@ async function startServers(
   };
 }
 
+/** Our server against the same at another commit. */
+async function againstBaseline(plan: Plan, dialect: Dialect, work: string): Promise<Comparison[]> {
+  const newShop = await shopsOn(dialect);
+  const shops = { ours: await newShop(plan.profiler), theirs: await newShop(undefined, plan.baseline) };
+  const placed = await forEachName(
+    SIDES,
+    async (side) => (await placeOrders(shops[side].server.port, WARM_UP_ROUNDS * plan.roundMs)).done,
+  );
+  const rates = await interleave(plan, SIDES, async (side) => {
+    const turn = await placeOrders(shops[side].server.port, plan.roundMs);
+    placed[side] += turn.done;
+    return rateOf(turn);
+  });
+  const megabytes = await forEachName(SIDES, async (side) => {
+    await assertStored(shops[side], placed[side]);
+    return Math.round((await shops[side].metric("process_resident_memory_bytes")) / 1e6);
+  });
+  return [withBaseline(plan, { work, peer: "", unit: "/s", ...rates, megabytes })];
+}
+
 export async function orders(plan: Plan, dialect: Dialect): Promise<Comparison[]> {
+  const work = `createOrder on ${dialect}`;
+  if (plan.baseline) return againstBaseline(plan, dialect, work);
   const servers = await startServers(plan, dialect);
   const peers = [BY_HAND, EMPTY] as const;
   const rates = await interleave(plan, ["dedupe", ...peers], async (name) =>
     rateOf(await servers.place(name, 64)),
   );
   await servers.assertAllStored();
-  const work = `createOrder on ${dialect}`;
   return peers.map((peer) => ({ work, peer, unit: "/s", ours: rates.dedupe, theirs: rates[peer] }));
 }
 

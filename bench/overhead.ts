@@ -4,7 +4,7 @@ import { startPostgres } from "../test/support/postgres.js";
 import { startRedis } from "../test/support/redis.js";
 import { forEachName, startContender } from "./contenders.js";
 import { startNetwork, type Trips } from "./network.js";
-import { assertRows, newPaymentsDatabase, type RowsPerPayment, WRITE_ROWS } from "./payments-database.js";
+import { assertRows, createTables, type RowsPerPayment, WRITE_ROWS } from "./payments-database.js";
 import type { Contender } from "./processes/mutations.js";
 import { interleave, median, type Plan } from "./rounds.js";
 import { markdownTable } from "./table.js";
@@ -32,7 +32,7 @@ export async function overhead(plan: Plan): Promise<void> {
   // Short turns, since there are six contenders.
   const turn = { callers: 1, forMs: plan.roundMs / 3 };
   const contenders = await forEachName(NAMES, async (name) => {
-    const url = await newPaymentsDatabase(postgres);
+    const url = await createTables(await postgres.createDatabase());
     return { url, done: 0, caller: await startContender(plan, "mutations", name, [redis.url, url]) };
   });
   const micros = await interleave(plan, NAMES, async (name) => {

@@ -1,11 +1,15 @@
 // A database for one contender's payments, with the ledger's tables.
 import { strictEqual } from "node:assert";
+import Database from "better-sqlite3";
 import { ledgerSql } from "graphql-dedupe/sql";
-import { type Postgres, query } from "../test/support/postgres.js";
+import { readRows } from "../test/support/database.js";
 import { countRows } from "./count-rows.js";
 
-const PAYMENTS =
-  "create table payments (id serial primary key, key text not null unique, cents int not null, charge text)";
+const PAYMENTS = {
+  postgres: "id serial primary key, key text not null unique",
+  mysql: "id int auto_increment primary key, `key` varchar(191) not null unique",
+  sqlite: "id integer primary key, key text not null unique",
+};
 
 /** The same table, for Prisma. */
 export const PAYMENT_MODEL = `model Payment {
@@ -16,9 +20,19 @@ export const PAYMENT_MODEL = `model Payment {
   @@map("payments")
 }`;
 
-export async function newPaymentsDatabase(postgres: Postgres): Promise<string> {
-  const url = await postgres.createDatabase();
-  await query(url, [PAYMENTS, ...ledgerSql("postgres")].join(";"));
+/** Gives back the URL, which is that of an empty database. */
+export async function createTables(url: string): Promise<string> {
+  const dialect = url.startsWith("postgres://")
+    ? "postgres"
+    : url.startsWith("mysql://")
+      ? "mysql"
+      : "sqlite";
+  const statements = [
+    `create table payments (${PAYMENTS[dialect]}, cents int not null, charge text)`,
+    ...ledgerSql(dialect),
+  ];
+  if (dialect === "sqlite") new Database(url).exec(statements.join(";")).close();
+  else for (const statement of statements) await readRows(url, statement);
   return url;
 }
 

@@ -1,48 +1,89 @@
-// Idempotent writes on PostgreSQL, against DBOS and against Prisma with a lock. No HTTP.
+// Idempotent writes with no HTTP: against DBOS, against an ORM with a lock, and against a transaction with no guard.
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
+import type { Library } from "../test/stacks/bench/orms.js";
 import { generatedClient } from "../test/stacks/ledger/prisma-generate.js";
+import { newSqlitePath } from "../test/support/database.js";
+import { startMysql } from "../test/support/mysql.js";
 import { startPostgres } from "../test/support/postgres.js";
 import { startRedis } from "../test/support/redis.js";
-import { forEachName, startContender } from "./contenders.js";
+import { forEachName, SIDES, type Side, startContender, withBaseline } from "./contenders.js";
 import {
   assertRows,
   CHARGE_ROWS,
-  newPaymentsDatabase,
+  createTables,
   PAYMENT_MODEL,
   type RowsPerPayment,
   WRITE_ROWS,
 } from "./payments-database.js";
-import { type Comparison, interleave, type Plan, rateOf } from "./rounds.js";
-
-const SIDES = ["ours", "theirs"] as const;
+import { type Comparison, interleave, median, type Plan, rateOf, type Samples } from "./rounds.js";
+import { markdownTable } from "./table.js";
 
 interface Contender {
   readonly file: string;
   readonly name: string;
   readonly rows: RowsPerPayment;
+  readonly args?: readonly string[];
+}
+
+interface Race {
+  readonly redisUrl: string;
+  newDatabase(): Promise<string>;
+  readonly callers: number;
+  readonly warmUpMs: number;
+}
+
+/** Each side's rates. Also gives the peak memory of its process, in MB. */
+async function race(
+  plan: Plan,
+  contenders: Record<Side, Contender>,
+  { redisUrl, newDatabase, callers, warmUpMs }: Race,
+): Promise<Samples<Side> & { megabytes: Record<Side, number> }> {
+  const megabytes = { ours: 0, theirs: 0 };
+  const sides = await forEachName(SIDES, async (side) => {
+    const { file, name, args = [] } = contenders[side];
+    const url = await createTables(await newDatabase());
+    // Two builds of this library must not meet each other's keys.
+    const redis = `${redisUrl}/${SIDES.indexOf(side)}`;
+    const caller = await startContender(
+      plan,
+      file,
+      name,
+      [redis, url, ...args],
+      side === "theirs" ? plan.baseline : undefined,
+    );
+    // Each contender makes one payment as it starts.
+    return { url, caller, paid: 1 + (await caller.ask({ callers, forMs: warmUpMs })).done };
+  });
+  const rates = await interleave(plan, SIDES, async (side) => {
+    const turn = await sides[side].caller.ask({ callers, forMs: plan.roundMs });
+    sides[side].paid += turn.done;
+    megabytes[side] = turn.peakMegabytes;
+    return rateOf(turn);
+  });
+  for (const side of SIDES) {
+    await sides[side].caller.child.end("SIGKILL");
+    await assertRows(sides[side].url, contenders[side].rows, sides[side].paid);
+  }
+  return { ...rates, megabytes };
 }
 
 async function compare(
   plan: Plan,
   work: string,
-  contenders: Record<(typeof SIDES)[number], Contender>,
-  moreArgs: string[] = [],
+  ours: Contender,
+  theirs: Contender,
+  warmUpMs = 0,
 ): Promise<Comparison[]> {
   const [redis, postgres] = [await startRedis(), await startPostgres()];
-  const sides = await forEachName(SIDES, async (side) => {
-    const { file, name } = contenders[side];
-    const url = await newPaymentsDatabase(postgres);
-    // Each contender makes one payment as it starts.
-    return { url, paid: 1, caller: await startContender(plan, file, name, [redis.url, url, ...moreArgs]) };
-  });
-  const rates = await interleave(plan, SIDES, async (side) => {
-    const turn = await sides[side].caller.ask({ callers: 64, forMs: plan.roundMs });
-    sides[side].paid += turn.done;
-    return rateOf(turn);
-  });
-  for (const side of SIDES) await assertRows(sides[side].url, contenders[side].rows, sides[side].paid);
-  return [{ work, peer: contenders.theirs.name, unit: "/s", ...rates }];
+  const setting = {
+    redisUrl: redis.url,
+    newDatabase: () => postgres.createDatabase(),
+    callers: 64,
+    warmUpMs,
+  };
+  const found = await race(plan, { ours, theirs: plan.baseline ? ours : theirs }, setting);
+  return [withBaseline(plan, { work, peer: theirs.name, unit: "/s", ...found })];
 }
 
 function dbos(name: string, steps: number): Contender {
@@ -55,22 +96,18 @@ function dbos(name: string, steps: number): Contender {
 }
 
 export function ledgerWrite(plan: Plan): Promise<Comparison[]> {
-  return compare(plan, "An idempotent write, 64 callers", {
-    ours: { file: "ledger", name: "dedupe write", rows: WRITE_ROWS },
-    theirs: dbos("DBOS, one step", 1),
-  });
+  const ours = { file: "ledger", name: "dedupe write", rows: WRITE_ROWS };
+  return compare(plan, "An idempotent write, 64 callers", ours, dbos("DBOS, one step", 1));
 }
 
 export function chargeThenWrite(plan: Plan): Promise<Comparison[]> {
-  return compare(plan, "A charge step, then that write", {
-    ours: { file: "ledger", name: "dedupe charge", rows: CHARGE_ROWS },
-    theirs: dbos("DBOS, two steps", 2),
-  });
+  const ours = { file: "ledger", name: "dedupe charge", rows: CHARGE_ROWS };
+  return compare(plan, "A charge step, then that write", ours, dbos("DBOS, two steps", 2));
 }
 
-export async function prismaWrite(plan: Plan): Promise<Comparison[]> {
-  // Prisma generates TypeScript, and the contenders run on plain Node.
-  const source = await generatedClient("postgres", PAYMENT_MODEL);
+/** Prisma generates TypeScript, and the contenders run on plain Node. */
+async function compiledPrisma(dialect: "postgres" | "mysql"): Promise<string> {
+  const source = await generatedClient(dialect, PAYMENT_MODEL);
   const outfile = source.replace(/\.ts$/, ".compiled.js");
   await build({
     entryPoints: [source],
@@ -80,14 +117,67 @@ export async function prismaWrite(plan: Plan): Promise<Comparison[]> {
     platform: "node",
     format: "esm",
   });
-  const file = "stacks/prisma";
-  return compare(
-    plan,
-    "That write through Prisma",
-    {
-      ours: { file, name: "dedupe on Prisma", rows: WRITE_ROWS },
-      theirs: { file, name: "Prisma + redlock + a check", rows: { payments: 1 } },
-    },
-    [pathToFileURL(outfile).href],
-  );
+  return pathToFileURL(outfile).href;
+}
+
+async function through(
+  library: Library,
+  dialect: "postgres" | "mysql",
+): Promise<(name: string) => Contender> {
+  const args = library === "Prisma" ? [library, await compiledPrisma(dialect)] : [library];
+  return (name) => ({
+    file: "stacks/orms",
+    name,
+    args,
+    rows: name.startsWith("dedupe") ? WRITE_ROWS : { payments: 1 },
+  });
+}
+
+export async function ormWrite(plan: Plan, library: Library): Promise<Comparison[]> {
+  const contender = await through(library, "postgres");
+  // V8 takes much longer to optimise Prisma's code. The others get less time, which keeps the whole run short.
+  const [warmUpMs, roundMs] =
+    library === "Prisma" ? [plan.warmUpMs, plan.roundMs] : [plan.warmUpMs / 5, plan.roundMs / 2];
+  const sides = [contender("dedupe on Redis"), contender("redlock + a check")] as const;
+  return compare({ ...plan, roundMs }, `That write through ${library}`, ...sides, warmUpMs);
+}
+
+const LEDGERS = [
+  ["pg", "PostgreSQL"],
+  ["Prisma", "PostgreSQL"],
+  ["Kysely", "PostgreSQL"],
+  ["Knex", "PostgreSQL"],
+  ["TypeORM", "PostgreSQL"],
+  ["Prisma", "MySQL"],
+  ["Knex", "MySQL"],
+  ["Drizzle", "SQLite"],
+] as const;
+
+/** What each kind of ledger adds to one caller's transaction. The store is in memory, so no Redis is used. */
+export async function ledgerLatency(plan: Plan): Promise<void> {
+  const servers = {
+    PostgreSQL: await startPostgres(),
+    MySQL: await startMysql(),
+    SQLite: { createDatabase: async () => newSqlitePath() },
+  };
+  const shortTurns = { ...plan, baseline: undefined, roundMs: plan.roundMs / 8 };
+  const shown = (values: number[]): string => `${median(values).toFixed(2)} ms`;
+  const lines: string[][] = [];
+  for (const [library, database] of LEDGERS) {
+    const contender = await through(library, database === "MySQL" ? "mysql" : "postgres");
+    const { ours, theirs } = await race(
+      shortTurns,
+      { ours: contender("dedupe in memory"), theirs: contender("unguarded") },
+      {
+        redisUrl: "",
+        newDatabase: () => servers[database].createDatabase(),
+        callers: 1,
+        warmUpMs: plan.warmUpMs / 10,
+      },
+    );
+    const unguarded = theirs.map((rate) => 1000 / rate);
+    const added = ours.map((rate, round) => 1000 / rate - (unguarded[round] as number));
+    lines.push([`${library} on ${database}`, shown(unguarded), shown(added)]);
+  }
+  console.log(markdownTable(["Ledger", "Your own transaction", "Added"], 1, lines));
 }

@@ -1,10 +1,15 @@
 // Contenders take turns, so that a slow stretch of the machine falls on all of them.
+import type { Baseline } from "./baseline.js";
 import type { Profiler } from "./profile.js";
 
 export interface Plan {
   readonly rounds: number;
   readonly roundMs: number;
+  /** Prisma's time to warm up. The other ORMs get a part of it. */
+  readonly warmUpMs: number;
   readonly profiler: Profiler;
+  /** Takes the place of the peers. */
+  readonly baseline: Baseline | undefined;
 }
 
 /** A value for each round, by contender. */

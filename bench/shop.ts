@@ -5,6 +5,7 @@ import { type Postgres, startPostgres } from "../test/support/postgres.js";
 import { type RedisServer, startRedis } from "../test/support/redis.js";
 import { type Server, startServer } from "../test/support/server.js";
 import { newCustomer } from "../test/support/shop.js";
+import type { Baseline } from "./baseline.js";
 import { countRows } from "./count-rows.js";
 import { ITEMS_PER_ORDER } from "./load.js";
 import { Profiler } from "./profile.js";
@@ -30,14 +31,16 @@ export interface Shop {
 export async function shopsOn(
   dialect: Dialect,
   route: Route = async (url) => url,
-): Promise<(profiler?: Profiler) => Promise<Shop>> {
+): Promise<(profiler?: Profiler, baseline?: Baseline) => Promise<Shop>> {
   const postgres: Postgres | undefined = dialect === "PostgreSQL" ? await startPostgres() : undefined;
-  return async (profiler = new Profiler(undefined)) => {
+  return async (profiler = new Profiler(undefined), baseline = undefined) => {
     const redis = await startRedis();
     const databaseUrl = (await postgres?.createDatabase()) ?? newSqlitePath();
     const serverUrls = [await route(redis.url), await route(databaseUrl)] as const;
     const settings = { REDIS_URL: serverUrls[0], DATABASE_URL: serverUrls[1], NODE_ENV: "production" };
-    const server = await profiler.launch((env) => startServer({ ...settings, ...env }));
+    const server = await profiler.launch((env) =>
+      startServer({ ...settings, ...env }, undefined, baseline?.root),
+    );
     await newCustomer(server.url);
     return {
       server,

@@ -3,7 +3,7 @@ import { query, startPostgres } from "../test/support/postgres.js";
 import { startRedis } from "../test/support/redis.js";
 import { type Caller, forEachName, startContender } from "./contenders.js";
 import { fillRedis, NAMES, postgresDigest, SIZES, shareKept } from "./growth.js";
-import { assertRows, CHARGE_ROWS, newPaymentsDatabase } from "./payments-database.js";
+import { assertRows, CHARGE_ROWS, createTables } from "./payments-database.js";
 import { interleave, median, type Plan, rateOf } from "./rounds.js";
 import { markdownTable } from "./table.js";
 
@@ -21,7 +21,7 @@ function fillSql(size: number): string {
 export async function stepsGrowth(plan: Plan): Promise<void> {
   const postgres = await startPostgres();
   const sides = await forEachName(NAMES, async (name) => {
-    const [redis, url] = [await startRedis(), await newPaymentsDatabase(postgres)];
+    const [redis, url] = [await startRedis(), await createTables(await postgres.createDatabase())];
     const start = (contender: string): Promise<Caller> =>
       startContender(plan, "ledger", contender, [redis.url, url]);
     const payer = await start("dedupe charge");

@@ -1,4 +1,5 @@
 // The built GraphQL server as a process of its own, in an empty folder and with only the given settings.
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Answer, graphql, type RequestOptions } from "./client.js";
 import { LOOPBACK, reservePort } from "./ports.js";
@@ -30,22 +31,34 @@ export interface Server {
   restart(): Promise<void>;
 }
 
-const MAIN = fileURLToPath(new URL("../../dist/app/cli/main.js", import.meta.url));
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
-/** Starts `graphql-dedupe <args>`. */
-export function startCommand(args: string[], env: Record<string, string> = {}, cwd = tempDir()): Child {
-  return startProcess(process.execPath, [MAIN, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
+/** Starts `graphql-dedupe <args>`, from the build in `root`. */
+export function startCommand(
+  args: string[],
+  env: Record<string, string> = {},
+  cwd = tempDir(),
+  root = ROOT,
+): Child {
+  return startProcess(process.execPath, [join(root, "dist/app/cli/main.js"), ...args], {
+    cwd,
+    env: { PATH: process.env.PATH, ...env },
+  });
 }
 
 /** Rejects, with the exit code and the output in the message, if the server refuses to start. */
-export async function startServer(env: Record<string, string> = {}, cwd = tempDir()): Promise<Server> {
+export async function startServer(
+  env: Record<string, string> = {},
+  cwd = tempDir(),
+  root = ROOT,
+): Promise<Server> {
   const port = await reservePort();
   const origin = `http://${LOOPBACK}:${port}`;
   const url = `${origin}/graphql`;
   let child: Child;
 
   async function launch(): Promise<void> {
-    child = startCommand(["serve"], { ...env, PORT: `${port}` }, cwd);
+    child = startCommand(["serve"], { ...env, PORT: `${port}` }, cwd, root);
     // The log line that says "listening" is not printed at every LOG_LEVEL.
     await child.ready(async () => (await fetch(`${origin}/healthz`, { method: "HEAD" })).ok);
   }
