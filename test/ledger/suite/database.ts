@@ -26,7 +26,7 @@ export function databaseSeams(rig: Rig): void {
         );
       return { value, wrote };
     }
-    return databaseOf(rig.ledger).transaction(keys ?? [], body, { noWait });
+    return databaseOf(rig.ledger).transaction(keys ?? [], body, { noWait, info: {} });
   }
   const sell = (tx) => rig.insert(tx, "tea");
   const inTurn =

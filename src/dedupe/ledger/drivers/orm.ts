@@ -42,6 +42,8 @@ export interface HeldConnection<Tx> {
 
 /** What one of our own adapters knows about its ORM. */
 export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
+  /** Stands in for `transaction` where the user's callback will run. */
+  onceTransaction?: ((body: Body<Tx>) => PromiseLike<unknown>) | undefined;
   /** Takes a MySQL connection from the pool for as long as `use` runs. */
   hold?(use: (connection: HeldConnection<Tx>) => Promise<void>): PromiseLike<unknown>;
   /** Runs around the body of every transaction, whoever has opened it. */
@@ -126,6 +128,7 @@ function ormDriver<Tx>(
     try {
       if (info && openOnce) await openOnce(checked, info);
       else if (settings && orm.hold) await orm.hold((held) => withSettings(held, settings, bodyWith(true)));
+      else if (info && orm.onceTransaction) await orm.onceTransaction(bodyWith(false));
       else await orm.transaction(bodyWith(false));
     } catch (error) {
       await running;

@@ -100,8 +100,8 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
     "prismaLedger",
     {
       dialect,
-      transaction: (body) =>
-        dialect === "mysql" ? mysqlTransaction(prisma, body) : prisma.$transaction(body),
+      transaction: (body) => prisma.$transaction(body),
+      onceTransaction: dialect === "mysql" ? (body) => mysqlTransaction(prisma, body) : undefined,
       isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,
       survivesDisconnect: true,
