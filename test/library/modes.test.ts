@@ -102,3 +102,9 @@ test.each([
   expect(mode.mock.calls).toEqual(Array(2).fill(["Mutation.signUp", { caller: "ann" }]));
   expect(events("warning").filter(({ code }) => code === "HOOK_FAILED")).toHaveLength(2);
 });
+
+test("a guest gets CALLER_REQUIRED before any key of theirs is read", async () => {
+  const { call } = start({ mode: "enforce", idempotencyKey: ({ session }) => session.key });
+  for (const session of [undefined, { key: "" }])
+    expect(await call("order", { caller: undefined, session })).toBe("CALLER_REQUIRED");
+});

@@ -93,12 +93,13 @@ export abstract class Call {
     const caller = callerText(callerId);
     const tenant = callerText(tenantId, "tenant");
     this.tenant = tenantId === null ? null : tenant;
+    const lacks = rule.needsCaller && caller === undefined ? "caller" : this.tenant === undefined && "tenant";
+    if (lacks && !rule.wildcard) throw callerRequired(rule, lacks);
     const sentKey = sentKeyOf(rule, args, () => this.keyBesideArguments());
     if (sentKey === undefined && rule.idempotency === "REQUIRED") throw keyRequired(rule);
     // A wildcard also covers the fields that guests call, such as logging in.
     if (rule.wildcard && settings.caller && caller === undefined && sentKey === undefined) this.mode = "off";
-    if (rule.needsCaller && caller === undefined) throw callerRequired(rule, "caller");
-    if (this.tenant === undefined) throw callerRequired(rule, "tenant");
+    if (lacks) throw callerRequired(rule, lacks);
     this.identity = identityOf(rule, maker, { args, caller, tenant, sentKey }, settings.idempotencyTtlMs);
   }
 

@@ -93,6 +93,14 @@ export function resumeRules(rig: Rig): void {
       await payments(rig).call(pay());
       expect(await rig.call(pay(), AWAITS_APPROVAL)).toBe("tea #1");
     });
+
+    test("does nothing in resume, and so hides no failed refund", async () => {
+      const resuming = rig.server().dedupe.resume(await rig.call(pay(), AWAITS_APPROVAL), (info) => {
+        const { undo, leaveOpen } = claimOf(info);
+        return undo(fail).catch(leaveOpen);
+      });
+      await expect(resuming).rejects.toMatchObject({ extensions: { code: "ATTEMPT_UNFINISHED" } });
+    });
   });
 
   describe("resume", () => {

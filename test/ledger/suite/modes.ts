@@ -1,7 +1,9 @@
 // What the ledger does under "observe" and "off", and the warning for commits that write nothing.
 import { describe, expect, test } from "vitest";
+import { databaseOf, ledgerOn } from "../../../src/dedupe/ledger/ledger.js";
 import { pay, payments, TIMEOUT } from "./provider.js";
 import { fail, type Rig } from "./rig.js";
+import { running } from "./step-rules.js";
 
 const TEA = 'replay(item: "tea")';
 
@@ -19,6 +21,15 @@ export function modes(rig: Rig): void {
         { heldIn: ["ledger"] },
       ]);
       expect([await rig.call(TEA), await rig.sales()]).toEqual(["tea #1", ["tea", "tea"]]);
+    });
+
+    test("a duplicate that tries once again leaves the first call's result in place", async () => {
+      await rig.call(TEA);
+      const { call } = rig.server({ mode: (_field, { mode }) => mode });
+      const resolve = (_args, info) => rig.sell(info, "tea", () => fail()).catch(() => rig.sell(info, "tea"));
+
+      expect(await call(TEA, { mode: "observe", resolve })).toBe("tea #3");
+      expect(await call(TEA, { mode: "enforce" })).toBe("tea #1");
     });
 
     test.skipIf(rig.stack.dialect === "sqlite")(
@@ -42,6 +53,20 @@ export function modes(rig: Rig): void {
       expect(await call(pay({ card: "other", key: "new" }))).toBe("ATTEMPT_UNFINISHED");
       expect([await call(pay({ card: "other" })), await rig.sales()]).toEqual([
         "IDEMPOTENCY_KEY_MISMATCH",
+        [],
+      ]);
+    });
+
+    test("once does not pass an attempt because a read of its rows has failed", async () => {
+      await payments(rig).call(pay(), TIMEOUT);
+      const read = () => Promise.reject(new Error("Connection terminated unexpectedly"));
+      const ledger = ledgerOn({ ...databaseOf(rig.ledger), read });
+      const resolve = (_args, info) =>
+        ledger.once(info, (tx) => rig.after(rig.insert(tx, "tea"), () => "sold"));
+      const { call } = rig.server({ mode: "observe", ledger, resolve });
+
+      expect([await call(pay({ card: "other", key: "new" })), await rig.sales()]).toEqual([
+        "Connection terminated unexpectedly",
         [],
       ]);
     });
@@ -71,6 +96,16 @@ export function modes(rig: Rig): void {
     expect(await call(pay({ key: "new" }))).toBe("DUPLICATE");
     expect(await call(pay({ item: "jam" }), { caller: undefined })).toBe("CALLER_REQUIRED");
     expect(keys).toEqual([keys[0], keys[0]]);
+  });
+
+  test.each(["observe", "off"])("under %s, a step's rejection holds for the once after it", async (mode) => {
+    const swallows = running(async (claim, info) => {
+      await claim.step("charge", fail).catch(() => {});
+      return rig.sell(info, "tea");
+    });
+    const answer = await rig.server({ mode }).call(pay(), { ...swallows, caller: undefined });
+
+    expect([answer, await rig.sales()]).toEqual(["CALLER_REQUIRED", []]);
   });
 
   test("a field whose first three commits write nothing is warned of once, unless one of them wrote", async () => {

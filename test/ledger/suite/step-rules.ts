@@ -23,6 +23,21 @@ export function stepRules(rig: Rig): void {
       ]);
     });
 
+    test.each([
+      ["once", (_claim, info) => rig.sell(info, "tea")],
+      ["abandon", (claim) => claim.abandon()],
+    ])("comes before a later %s, even if the step is not awaited", async (_name, end) => {
+      const hasty = running(async (claim, info) => {
+        const [, ending] = await Promise.allSettled([
+          claim.step("charge", () => "charged"),
+          end(claim, info),
+        ]);
+        return ending.reason ?? "ended";
+      });
+
+      expect([await rig.call(pay(), hasty), await rig.sales()]).toEqual(["ATTEMPT_UNFINISHED", []]);
+    });
+
     test("is refused by a committed duplicate, before any step runs", async () => {
       const { call, keys, unfinished } = payments(rig);
       await rig.call(pay());

@@ -117,6 +117,18 @@ export function undoRules(rig: Rig): void {
       expect([await rig.call(pay(), refunding(refund, fail)), refund.mock.calls]).toEqual(["tea #1", []]);
     });
 
+    test("leaves a replay its answer, though a once follows", async () => {
+      await payments(rig).call(pay());
+      const notesRefund = running(async (claim, info) => {
+        await claim.step("charge", fail);
+        await claim.undo(fail);
+        await rig.sell(info, "a refund");
+        return "refunded";
+      });
+
+      expect([await rig.call(pay(), notesRefund), await rig.sales()]).toEqual(["tea #1", ["tea"]]);
+    });
+
     test("throws before the first step", async () => {
       expect(
         await rig.call(

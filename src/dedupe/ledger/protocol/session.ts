@@ -172,6 +172,7 @@ export class Session {
   }
 
   leaveOpen(): void {
+    if (this.#call.resumes) return;
     const { kind } = this.#state;
     if (!this.#try && kind !== "replayed")
       throw new Error("leaveOpen must follow a step, since the first step opens the attempt.");
@@ -215,7 +216,7 @@ export class Session {
 
     switch (ending.kind) {
       case "replay":
-        this.#state = { kind: "replayed", replay: ending, byOnce: true };
+        if (!("isFinal" in this.#state)) this.#state = { kind: "replayed", replay: ending, byOnce: true };
         return call.restore(ending.text);
       case "threw":
         if (this.#mode === "enforce" && isTransient(errorKind(ending.error)))
@@ -320,6 +321,7 @@ export class Session {
     const call = this.#call;
     const state = this.#state;
     registeredDatabase(call.settings, "step");
+    this.#mode = "enforce";
     if (call.waived) throw call.waived.error;
     if (!call.identity.canReplay) {
       throw new Error(
@@ -333,7 +335,6 @@ export class Session {
       state.kind === "replayed" ? state.byOnce : state.kind !== "inAttempt" && state.kind !== "leftOpen"
     )
       throw new Error("step must come before ledger.once and abandon, not inside or after them.");
-    this.#mode = "enforce";
     this.#try ??= new Try(call);
     return this.#try;
   }
@@ -341,6 +342,7 @@ export class Session {
   #enterOnce(database: Database, isRegistered: boolean): void {
     const call = this.#call;
     const state = this.#state;
+    if (call.waived && this.#mode === "enforce") throw call.waived.error;
     if (state.kind === "abandoned")
       throw new Error("ledger.once cannot follow abandon, which has freed the keys.");
     if (state.kind === "undoing") throw attemptUnfinished(call.rule);
@@ -377,7 +379,8 @@ export class Session {
       yield* thisTry.join(tx, attempt, rows);
       return { kind: "started" as const, attemptId: attempt.id, step: yield* start(tx, attempt) };
     }
-    const step = await this.#inOwnAttempt(start);
+    // The first step takes a single turn, or a `once` or `abandon` that was called after it would come between.
+    const step = thisTry.attemptId !== undefined && (await this.#inOwnAttempt(start));
     if (step) return step.value ?? step;
     const outcome = await this.#lockAndRun(database, joinAndStart);
     return outcome.kind === "replay"
@@ -427,8 +430,8 @@ export class Session {
   }
 
   /**
-   * `once` under "observe", which waits for nobody. If the call's keys are free, this runs it. Otherwise it moves
-   * on to the mode that must run it, and returns what the store is then to do with the keys.
+   * `once` under "observe", which waits for nobody. If the call's keys are free, this runs it. Otherwise it is left
+   * to a plain transaction, or to "enforce" if an attempt holds a key, and this says what the store is to do with the keys.
    */
   async #observeOnce(database: Database, once: Once): Promise<OnceEnding | KeysAfter> {
     const call = this.#call;
@@ -450,10 +453,15 @@ export class Session {
     } finally {
       once.noWait = false;
     }
-    const rows = await readRecords(database, digests).catch(() => []);
-    this.#mode = rows.some(isHeldByAttempt) ? "enforce" : "off";
-    if (this.#mode === "enforce")
+    // A ledger that cannot be used at all stops nobody, but a passing failure may hide an attempt.
+    const rows = await readRecords(database, digests).catch((error) => {
+      if (isTransient(errorKind(error))) throw error;
+      return [];
+    });
+    if (rows.some(isHeldByAttempt)) {
+      this.#mode = "enforce";
       return database === databaseOf(call.settings.ledger) ? "inLedger" : "asUsual";
+    }
     call.observe(observationOf(verdict));
     return rows.some(Boolean) ? "free" : "asUsual";
   }
