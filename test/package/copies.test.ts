@@ -86,7 +86,7 @@ test("every copy has every entry, with the same exports", async () => {
   })()`;
   const lines = (await node(project, "--no-warnings", "-e", script)).split("\n");
   expect(lines[0]).toMatch(
-    /createDedupe.*\|.*redisStore.*\|.*sqliteLedger.*\|.*sqlLedger.*\| Dedupe DedupeInterceptor \| otelEvents \| idempotentFetch$/,
+    /createDedupe.*\|.*redisStore.*\|.*sqliteLedger.*\|.*sqlLedger.*\| Dedupe DedupeInterceptor DedupeModule DedupeService \| otelEvents \| idempotentFetch$/,
   );
   expect(lines).toEqual(Array(4).fill(lines[0]));
 });
