@@ -3,6 +3,7 @@ import { parse } from "graphql";
 import { afterEach, expect, test, vi } from "vitest";
 import { missing, type Program } from "../support/programs.js";
 import { exampleOf } from "./example.js";
+import { jobs } from "./jobs.js";
 import { ledger } from "./ledger.js";
 import { codeOf, SECTIONS } from "./markdown.js";
 import { payments } from "./payments.js";
@@ -10,12 +11,12 @@ import { recipes } from "./recipes.js";
 import { reference } from "./reference.js";
 import { RUN_ELSEWHERE } from "./run-elsewhere.js";
 
-const CASES = { ...reference, ...recipes, ...ledger, ...payments };
+const CASES = { ...reference, ...recipes, ...jobs, ...ledger, ...payments };
 
 afterEach(() => void vi.unstubAllEnvs());
 
 for (const section of SECTIONS.filter(({ id }) => id in CASES)) {
-  const code = codeOf(section, "js", "ts").join();
+  const code = [CASES[section.id], ...codeOf(section, "js", "ts")].join().replace("database()", "postgres");
   const needs = (["redis", "postgres"] satisfies Program[]).filter((program) => code.includes(program));
   test.skipIf(missing(...needs))(`${section.id} does what it says`, () =>
     CASES[section.id](exampleOf(section)),

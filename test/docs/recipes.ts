@@ -1,10 +1,35 @@
 // What each recipe promises.
 import { createHash } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { drizzle } from "drizzle-orm/node-postgres";
+import { integer, jsonb, pgTable, serial, text } from "drizzle-orm/pg-core";
 import { createYoga } from "graphql-yoga";
-import { expect, vi } from "vitest";
+import pg from "pg";
+import { expect, onTestFinished, vi } from "vitest";
+import { postgresLedger } from "../../dist/dedupe/drizzle.js";
 import { memoryStore } from "../../dist/dedupe/index.js";
-import { type Cases, callerOf, database, executable, newDedupe, serve } from "./example.js";
+import { ledgerSql } from "../../dist/dedupe/sql.js";
+import { newDatabase } from "../support/database.js";
+import { type Cases, callerOf, executable, newDedupe, serve } from "./example.js";
+
+async function database() {
+  const pool = new pg.Pool({ connectionString: await newDatabase("postgres") });
+  onTestFinished(() => pool.end());
+  await pool.query(`${ledgerSql("postgres").join(";")};
+    CREATE TABLE accounts (id serial, email text, "emailKey" text UNIQUE);
+    CREATE TABLE orders (id serial, sku text, quantity integer);
+    CREATE TABLE jobs (name text, "orderId" integer);
+    CREATE TABLE bookings (id serial, "showId" text, "seatIds" jsonb)`);
+  const db = drizzle(pool);
+  return {
+    db,
+    ledger: postgresLedger(db),
+    accounts: pgTable("accounts", { id: serial(), email: text(), emailKey: text() }),
+    orders: pgTable("orders", { id: serial(), sku: text(), quantity: integer() }),
+    jobs: pgTable("jobs", { name: text(), orderId: integer() }),
+    bookings: pgTable("bookings", { id: serial(), showId: text(), seatIds: jsonb() }),
+  };
+}
 
 export const recipes: Cases = {
   async "docs/guides/recipes.md#sign-up"({ sdl, run }) {
@@ -27,13 +52,7 @@ export const recipes: Cases = {
     const orders = [];
     for (const key of ['"a"', '"a"', '"b"', "null", "null"]) orders.push(await order(key));
     expect(orders.map(({ id }) => id)).toEqual(["1", "1", "2", "3", "3"]);
-    expect(
-      given.db
-        .select()
-        .from(given.jobs)
-        .all()
-        .map(({ orderId }) => orderId),
-    ).toEqual([1, 2, 3]);
+    expect((await given.db.select().from(given.jobs)).map(({ orderId }) => orderId)).toEqual([1, 2, 3]);
   },
 
   async "docs/guides/recipes.md#booking-several-seats"({ sdl, run }) {
@@ -166,14 +185,5 @@ export const recipes: Cases = {
     assertOwner.mockRejectedValue(new Error("Not yours."));
     expect(await call("publish(postId: 2)", ada)).toBe("Not yours.");
     expect(publishPost).toHaveBeenCalledTimes(1);
-  },
-
-  async "docs/guides/recipes.md#testing-your-resolvers"({ run }) {
-    const subscribe = vi.fn(() => nextTurn("1"));
-    const test = vi.fn();
-    await run({ test, expect, resolvers: { Mutation: { subscribe } } });
-    const [[, body]] = test.mock.calls;
-    await body();
-    expect(subscribe).toHaveBeenCalledTimes(1);
   },
 };

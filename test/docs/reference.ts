@@ -133,12 +133,4 @@ export const reference: Cases = {
     expect({ ...(await run({ dedupe })) }).toMatchObject({ statuses: [kept], freed: [kept] });
     expect(await call(SUBSCRIBE)).toBe(true);
   },
-
-  async "docs/reference/library.md#events"({ run }) {
-    const log = { info: vi.fn() };
-    await expectSecondRefused(serve(SUBSCRIBE_SDL, { subscribe }, newDedupe(await run({ log }))));
-    expect(log.info.mock.calls).toEqual([
-      [{ field: "Mutation.subscribe", code: "DUPLICATE", key: ["email"] }],
-    ]);
-  },
 };

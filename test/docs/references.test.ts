@@ -61,10 +61,11 @@ test("every option of createDedupe is documented", () => {
 });
 
 test("every error and warning code is documented", () => {
-  const source = ["src/dedupe/rejections.ts", "src/dedupe/events.ts", "src/app/errors.ts"].map(read).join();
+  const source = ["src/dedupe/rejections.ts", "src/dedupe/events.ts"].map(read).join();
   expectListed("docs/reference/errors.md", captured(source, /"([A-Z_]{4,})"/g));
+  expectListed("docs/server.md", captured(read("src/app/errors.ts"), /"([A-Z_]{4,})"/g));
   const warners = ["src/app/settings.ts", "src/app/load-schema.ts", "src/app/cli/sdl.ts"].map(read).join();
-  expectListed("docs/reference/errors.md", captured(warners, /\bcode: "([A-Z_]{4,})"/g));
+  expectListed("docs/server.md", captured(warners, /\bcode: "([A-Z_]{4,})"/g));
 });
 
 test.each(["check", "race", "inspect", "forget"])("every flag of %s is documented", async (command) => {
