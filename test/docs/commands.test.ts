@@ -26,8 +26,9 @@ test.skipIf(missing("redis"))("the commands succeed, and print what the page sho
     MAIN: join(ROOT, "dist/app/cli/main.js"),
   };
 
+  // test/package installs the tarball.
   const sections = SECTIONS.filter(
-    (section) => section.page === "docs/server.md" && codeOf(section, "sh").length > 0,
+    (section) => section.page === "docs/server.md" && codeOf(section, "sh").join().includes("npx"),
   );
   expect(sections).not.toEqual([]);
   for (const section of sections) {
