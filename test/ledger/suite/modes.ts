@@ -1,6 +1,7 @@
 // What the ledger does under "observe" and "off", and the warning for commits that write nothing.
 import { describe, expect, test } from "vitest";
 import { databaseOf, ledgerOn } from "../../../src/dedupe/ledger/ledger.js";
+import { stopClock } from "../../library/harness.js";
 import { pay, payments, TIMEOUT } from "./provider.js";
 import { fail, type Rig } from "./rig.js";
 import { running } from "./step-rules.js";
@@ -36,6 +37,8 @@ export function modes(rig: Rig): void {
       "once does not wait for another call's transaction",
       async () => {
         const holder = await rig.holdOpen(TEA);
+        // A call that did wait would now never give up.
+        stopClock();
         const { call, events } = rig.server({ mode: "observe" });
 
         expect([await call(TEA), events("observed")]).toMatchObject([

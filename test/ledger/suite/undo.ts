@@ -117,6 +117,19 @@ export function undoRules(rig: Rig): void {
       expect([await rig.call(pay(), refunding(refund, fail)), refund.mock.calls]).toEqual(["tea #1", []]);
     });
 
+    test.each([
+      ["throws", () => fail("refunded")],
+      ["returns an error", () => new Error("refunded")],
+    ])("gives the payment that stands, though the resolver then %s", async (_name, say) => {
+      const refunds = running(async (claim, info) => {
+        await claim.step("charge", () => "charged");
+        await rig.sell(info, "tea");
+        return claim.undo(fail).then(say);
+      });
+
+      for (const _call of ["first", "replay"]) expect(await rig.call(pay(), refunds)).toBe("tea #1");
+    });
+
     test("leaves a replay its answer, though a once follows", async () => {
       await payments(rig).call(pay());
       const notesRefund = running(async (claim, info) => {
