@@ -28,6 +28,7 @@ const SIGN_UP_RULE = {
     onOutage: "REJECT",
     message: "Déjà pris",
     ignore: null,
+    idempotency: null,
   },
   rule: expect.stringMatching(/^Deduplicated: calls with the same `email`/),
 };
@@ -181,4 +182,24 @@ test.each<[string, Record<string, string | Buffer>, string, RegExp]>([
   ],
 ])("it names %s", async (_, files, path, message) => {
   expect(await check(files, [path])).toMatchObject({ code: 1, mistakes: [expect.stringMatching(message)] });
+});
+
+test("it knows idempotency, and leaves to the server whether an option gives the key", async () => {
+  const sdl = (value: string) =>
+    `type Query { ok: Boolean } type Mutation { pay: ID @dedupe(idempotency: ${value}), order: ID @dedupe }`;
+  expect(await check({ "a.graphql": sdl("REQUIRED") })).toMatchObject({
+    code: 0,
+    fields: [
+      {
+        arguments: { idempotency: "REQUIRED" },
+        rule: expect.stringContaining("must send an idempotency key"),
+      },
+      { arguments: { idempotency: null } },
+    ],
+    warnings: [],
+  });
+  expect(await check({ "a.graphql": sdl("ALWAYS") })).toMatchObject({
+    code: 1,
+    mistakes: [expect.stringContaining("Mutation.pay: idempotency: Invalid value 'ALWAYS'")],
+  });
 });

@@ -4,7 +4,7 @@ import { buildSchema } from "graphql";
 import { describe, expect, test } from "vitest";
 import { KeyMaker } from "../../src/dedupe/identity/keys.js";
 import { typeDefs } from "../../src/dedupe/schema/directive.js";
-import { readRules } from "../../src/dedupe/schema/read-rules.js";
+import { RuleReader } from "../../src/dedupe/schema/read-rules.js";
 import { missing } from "../support/programs.js";
 import { guarded, useRedis } from "./harness.js";
 
@@ -62,7 +62,7 @@ test.each([
   ['a" key', 'v1 tenant "a\\" key"'],
 ])("for tenant %s, each key, fingerprint and Cluster tag starts with %s", (tenant, start) => {
   const schema = buildSchema(`${typeDefs} scalar Json ${SDL}`);
-  const rules = readRules(schema, { caller: () => "ann" });
+  const [{ rules }] = new RuleReader({ caller: () => "ann" }).read([schema], "check");
   const identity = (field, args, sentKey) => {
     const maker = new KeyMaker(
       rules.find((rule) => rule.field === `Mutation.${field}`),

@@ -3,14 +3,14 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { EXACT, encode } from "../../src/dedupe/identity/encoding.js";
 import { KeyMaker } from "../../src/dedupe/identity/keys.js";
-import { looseText, memoryStore } from "../../src/dedupe/index.js";
-import { readRules } from "../../src/dedupe/schema/read-rules.js";
+import { looseText } from "../../src/dedupe/index.js";
+import { RuleReader } from "../../src/dedupe/schema/read-rules.js";
 import { guarded } from "./harness.js";
 
 const SEEDED = { seed: 20261225, numRuns: 3000 };
 
 function makersOf(sdl) {
-  const rules = readRules(guarded(sdl).schema, { store: memoryStore(), caller: () => "" });
+  const [{ rules }] = new RuleReader({ caller: () => "" }).read([guarded(sdl).schema], "check");
   return rules.map((rule) => {
     const maker = new KeyMaker(rule, {});
     return (args) => {

@@ -3,7 +3,7 @@ import "reflect-metadata";
 import { join } from "node:path";
 import { ApolloDriver, ApolloFederationDriver } from "@nestjs/apollo";
 import { Controller, Get, Inject, Injectable, Module, Scope, UseInterceptors } from "@nestjs/common";
-import { APP_INTERCEPTOR, NestFactory } from "@nestjs/core";
+import { APP_FILTER, APP_INTERCEPTOR, NestFactory } from "@nestjs/core";
 import {
   Args,
   Field,
@@ -365,4 +365,34 @@ test("a field resolver is guarded with fieldResolverEnhancers, and reported with
   const invite = () => call('team { invite(email: "a") }');
   expect([await invite(), await invite()]).toEqual([{ invite: 1 }, "DUPLICATE"]);
   expect(warnings).toEqual([]);
+});
+
+test("@Dedupe takes a header's key with no argument for it, and can require one", async () => {
+  const { imports } = newModule({ idempotencyKey: ({ req }) => req.headers["idempotency-key"] });
+  const { url, invite } = await start([invites(Dedupe({ idempotency: "REQUIRED" }))], { imports });
+  async function underKey(key: string) {
+    const headers = { "idempotency-key": key };
+    return (await graphql(`${url}/graphql`, 'mutation { invite(email: "a") }', {}, { headers })).data?.invite;
+  }
+  expect([await underKey("a"), await underKey("b"), await underKey("a")]).toEqual([1, 2, 1]);
+  expect(await invite()).toBe("IDEMPOTENCY_KEY_REQUIRED");
+});
+
+test("a REST route meets the mutation's keys through DedupeService, and its rejection reaches the app's own filter", async () => {
+  @Controller()
+  class Invitations {
+    constructor(@Inject(DedupeService) readonly dedupe) {}
+    @Get("invite")
+    invite() {
+      return this.dedupe.run("Mutation.invite", { email: "a" }, {}, () => 0);
+    }
+  }
+  const filter = {
+    catch: (error, host) => host.switchToHttp().getResponse().status(409).send(error.extensions.code),
+  };
+  const options = { imports: newModule({ rules: BY_EMAIL }).imports, controllers: [Invitations] };
+  const { url, invite } = await start([invites(), { provide: APP_FILTER, useValue: filter }], options);
+  expect(await invite()).toBe(1);
+  const response = await fetch(`${url}/invite`);
+  expect([response.status, await response.text()]).toEqual([409, "DUPLICATE"]);
 });
