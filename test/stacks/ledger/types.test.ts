@@ -32,22 +32,34 @@ test("tx has each library's own type", async () => {
   expect(await compile(project)).toEqual({ stdout: "", failed: false });
 }, 180_000);
 
-test("a package that emits declarations can export its ledger", async () => {
-  const project = projectWithInstalledCore({
-    "tsconfig.json": JSON.stringify({
-      compilerOptions: { module: "nodenext", strict: true, declaration: true, skipLibCheck: true, types: [] },
-    }),
-    "sql.mts": `import { sqlLedger } from "@graphql-dedupe/core/sql";
+// One entry at a time, since TypeScript would name a type through the other.
+test.each(["sql", "drizzle"])(
+  "a package that emits declarations can export a ledger of /%s",
+  async (entry) => {
+    const project = projectWithInstalledCore({
+      "tsconfig.json": JSON.stringify({
+        compilerOptions: {
+          module: "nodenext",
+          strict: true,
+          declaration: true,
+          skipLibCheck: true,
+          types: [],
+        },
+        files: [`${entry}.mts`],
+      }),
+      "sql.mts": `import { sqlLedger } from "@graphql-dedupe/core/sql";
       export const ledger = sqlLedger<string>({ dialect: "mysql", transaction: (body) => body(""), query() {} });
       export const once = ledger.once;`,
-    "drizzle.mts": `import { mysqlLedger, postgresLedger, sqliteLedger } from "@graphql-dedupe/core/drizzle";
+      "drizzle.mts": `import { mysqlLedger, postgresLedger, sqliteLedger } from "@graphql-dedupe/core/drizzle";
       declare const db: { transaction(body: (tx: string) => unknown): unknown };
       export const [mysql, postgres, sqlite] = [mysqlLedger(db), postgresLedger(db), sqliteLedger(db)];
       export const once = sqlite.once;`,
-  });
+    });
 
-  expect(await compile(project, "test/stacks/node_modules/typescript-5/bin/tsc")).toEqual({
-    stdout: "",
-    failed: false,
-  });
-}, 180_000);
+    expect(await compile(project, "test/stacks/node_modules/typescript-5/bin/tsc")).toEqual({
+      stdout: "",
+      failed: false,
+    });
+  },
+  180_000,
+);
