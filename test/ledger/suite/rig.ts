@@ -116,6 +116,20 @@ export async function ownRig({ onTestFinished }, stack: Stack, options?: object)
   return rig;
 }
 
+/**
+ * For a file whose tests run side by side. Loading an ORM, and its first query, block the event loop for
+ * seconds on a busy machine, which would outlast the transactions and timers of the tests that have begun.
+ */
+export function loadFirst(stacks: readonly Stack[]): void {
+  beforeAll(async () => {
+    for (const stack of stacks.filter((stack) => !unavailable(stack))) {
+      const rig = await openRig(stack, { connections: 1 });
+      await rig.raw(rig.db, "select 1");
+      await rig.close();
+    }
+  });
+}
+
 /** Declares the suites on one stack. They share a rig, which is emptied after each test. */
 export function describeStack(stack: Stack, ...suites: ((rig: Rig) => void)[]): void {
   describe.skipIf(unavailable(stack))(stack.name, () => {

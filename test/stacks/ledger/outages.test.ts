@@ -8,16 +8,16 @@ import { describe, expect, test } from "vitest";
 import { mysqlLedger } from "../../../src/dedupe/drizzle.js";
 import { knexLedger, pgLedger, sqlLedger } from "../../../src/dedupe/sql.js";
 import { PG, type Stack } from "../../ledger/stack.js";
-import { ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
+import { loadFirst, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
 import { startProxy, type TcpProxy } from "../../support/proxy.js";
 import {
-  ALL_STACKS,
   DRIZZLE_MYSQL,
   KNEX_MYSQL,
   KYSELY_MYSQL,
   MIKRO_ORM_MYSQL,
   PRISMA_MYSQL,
   PRISMA_POSTGRES,
+  stacksOn,
 } from "./stacks.js";
 
 const TEA = 'replay(item: "tea")';
@@ -42,8 +42,10 @@ async function expectUnavailable(rig: Rig, context?: object): Promise<void> {
   expect(server.events("storeError")).toMatchObject([{ operation: "ledger", error: expect.any(Error) }]);
 }
 
-for (const stack of [...ALL_STACKS, KNEX_MYSQL, KYSELY_MYSQL, MIKRO_ORM_MYSQL]) {
-  if (stack.dialect === "sqlite") continue;
+const STACKS = [...stacksOn("postgres"), ...stacksOn("mysql"), KNEX_MYSQL, KYSELY_MYSQL, MIKRO_ORM_MYSQL];
+loadFirst(STACKS);
+
+for (const stack of STACKS) {
   describe(`on ${stack.name}, the client is told to retry`, {
     concurrent: true,
     skip: unavailable(stack),

@@ -5,7 +5,7 @@ import { prismaLedger } from "../../../src/dedupe/sql.js";
 import { codeOf, SECTIONS } from "../../docs/markdown.js";
 import { serverOn } from "../../ledger/server.js";
 import { pay, payments } from "../../ledger/suite/provider.js";
-import { fail, ownRig, unavailable } from "../../ledger/suite/rig.js";
+import { fail, loadFirst, ownRig, unavailable } from "../../ledger/suite/rig.js";
 import { until } from "../../support/until.js";
 import { generatedClient } from "./prisma-generate.js";
 import { PRISMA_MYSQL, PRISMA_POSTGRES, PRISMA_SQLITE } from "./stacks.js";
@@ -33,7 +33,10 @@ const migrated = (key: string, short: string, long: string): string[] => [
   `create table dedupe_steps (id ${key} not null primary key, state ${long} not null, started_at bigint not null)`,
 ];
 
-for (const stack of [PRISMA_POSTGRES, PRISMA_MYSQL, PRISMA_SQLITE]) {
+const STACKS = [PRISMA_POSTGRES, PRISMA_MYSQL, PRISMA_SQLITE];
+loadFirst(STACKS);
+
+for (const stack of STACKS) {
   describe(stack.name, { concurrent: true, skip: unavailable(stack) }, () => {
     const outcome = stack.dialect === "mysql" ? "is not cut short by" : "commits nothing after";
     test(`a slow callback ${outcome} Prisma's timer, and leaves the connection as it was`, async (t) => {

@@ -1,7 +1,7 @@
 // The ledger's timeouts and its sweep, on every stack. The waits take seconds, so the tests run side by side.
 import { describe, expect, test } from "vitest";
 import { pay, payments, TIMEOUT } from "../../ledger/suite/provider.js";
-import { fail, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
+import { fail, loadFirst, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
 import { GRACE_MS } from "../../ledger/suite/rows.js";
 import { until } from "../../support/until.js";
 import { ALL_STACKS } from "./stacks.js";
@@ -29,6 +29,8 @@ async function customise(rig: Rig) {
   await rig.raw(rig.db, set);
   return async (tx = rig.db) => ({ ...(await rig.raw(tx, read))[0] });
 }
+
+loadFirst(ALL_STACKS);
 
 for (const stack of ALL_STACKS) {
   describe(`on ${stack.name}`, { concurrent: true, skip: unavailable(stack) }, () => {
