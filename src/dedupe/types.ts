@@ -142,6 +142,7 @@ export interface UnfinishedOptions {
 
 /** Whose call `run` makes. */
 export interface RunOptions {
+  /** Under a wildcard rule, null is a guest, whose call is not guarded. */
   caller?: Maybe<CallerId>;
   /** Needed if `createDedupe` has the `tenant` option. Null means the keys that all tenants share. */
   tenant?: Maybe<CallerId>;

@@ -64,6 +64,14 @@ test("the hooks that read a request are not asked, and the others get the contex
   expect(events("rejected")).toMatchObject([{ context: "job" }, { context: "job" }]);
 });
 
+test("under a wildcard, a missing caller is an error, and only null is a guest", async () => {
+  const { dedupe } = guarded("type Mutation { ping(id: ID): Json }", { rules: { "Mutation.*": {} } });
+  const ping = (options) => dedupe.run("Mutation.ping", {}, options, () => "pong");
+
+  await expect(ping({})).rejects.toMatchObject(coded("CALLER_REQUIRED"));
+  expect([await ping({ caller: null }), await ping({ caller: null })]).toEqual(["pong", "pong"]);
+});
+
 test("an error that work returns is thrown, and frees the keys", async () => {
   const { dedupe } = guarded(SDL);
   await expect(dedupe.run("Mutation.bill", BILL, ANN, () => new Error("no stock"))).rejects.toThrow(

@@ -85,7 +85,7 @@ export const GUARDS = {
   /** A try cannot commit while its attempt has a step that it has not asked for. */
   "unseen-steps": {
     file: "ledger/protocol/try.ts",
-    text: "value !== undefined && this.#seen.has(name)",
+    text: 'value !== undefined && this.#seen.get(name) === "value"',
     replacement: "value !== undefined",
   },
 } satisfies Record<string, Removal>;

@@ -97,10 +97,14 @@ export abstract class Call {
     if (lacks && !rule.wildcard) throw callerRequired(rule, lacks);
     const sentKey = sentKeyOf(rule, args, () => this.keyBesideArguments());
     if (sentKey === undefined && rule.idempotency === "REQUIRED") throw keyRequired(rule);
-    // A wildcard also covers the fields that guests call, such as logging in.
-    if (rule.wildcard && settings.caller && caller === undefined && sentKey === undefined) this.mode = "off";
+    if (this.passesAsGuest() && caller === undefined && sentKey === undefined) this.mode = "off";
     if (lacks) throw callerRequired(rule, lacks);
     this.identity = identityOf(rule, maker, { args, caller, tenant, sentKey }, settings.idempotencyTtlMs);
+  }
+
+  /** A wildcard also covers the fields that guests call, such as logging in, and lets those calls pass. */
+  protected passesAsGuest(): boolean {
+    return this.rule.wildcard && this.settings.caller !== undefined;
   }
 
   /** Lets a call that could not be identified run without keys, unless it is enforced. */

@@ -68,6 +68,11 @@ class OutsideCall extends FieldCall {
 
   override answerTo(): undefined {}
 
+  /** A job that forgot its caller must be told. Only null means a guest. */
+  protected override passesAsGuest(): boolean {
+    return this.#options.caller === null && super.passesAsGuest();
+  }
+
   /** The work of `resume` need not return anything. */
   override isFailure(result: unknown): boolean {
     return !(this.resumes && result === undefined) && super.isFailure(result);

@@ -160,4 +160,15 @@ export function resumeRules(rig: Rig): void {
     await rig.server().dedupe.resume(id, (info) => rig.sell(info, "tea"));
     expect([await rig.sales(), await payments(rig).unfinished()]).toEqual([["tea"], []]);
   });
+
+  test("a try that swallowed its step's error cannot commit on the value that another try has stored", async () => {
+    const swallowing = (wait) =>
+      running((claim, info) =>
+        claim.step("charge", fail).catch(() => wait().then(() => rig.sell(info, "unpaid"))),
+      );
+    const unaware = await rig.pause((wait) => rig.call(pay(), swallowing(wait)));
+    await rig.call(pay(), AWAITS_APPROVAL);
+
+    expect([await unaware.end(), await rig.sales()]).toEqual(["ATTEMPT_UNFINISHED", []]);
+  });
 }

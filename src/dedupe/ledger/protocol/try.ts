@@ -6,8 +6,8 @@ import type { Program } from "../program.js";
 import { type Attempt, type Step, UNDO } from "./attempt.js";
 import { graceMsOf } from "./rows.js";
 
-/** How far the resolver has followed a step: it is still waiting, it got the callback's error, or it got a value. */
-type Seen = "nothing" | "error" | "value";
+/** What the resolver has got from a step: the callback's error, or a value. */
+type Seen = "error" | "value";
 
 /**
  * One run of the resolver, as a try of an attempt: what it has seen of the steps, and so what it may do.
@@ -33,7 +33,6 @@ export class Try {
     if (this.#asked.has(name))
       throw new Error(`The step "${name}" was used twice in one call to ${this.#call.rule.field}.`);
     this.#asked.add(name);
-    if (!this.#seen.has(name)) this.see(name, "nothing");
   }
 
   see(name: string, seen: Seen): void {
@@ -74,7 +73,8 @@ export class Try {
 
   /** An attempt cannot succeed while one of its steps may have moved money that this try knows nothing of. */
   assertMayCommit(attempt: Attempt): void {
-    const isSettled = ({ name, value }: Step): boolean => value !== undefined && this.#seen.has(name);
+    const isSettled = ({ name, value }: Step): boolean =>
+      value !== undefined && this.#seen.get(name) === "value";
     if (attempt.isUndoing || !attempt.steps.every(isSettled)) throw attemptUnfinished(this.#call.rule);
   }
 
