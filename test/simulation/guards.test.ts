@@ -6,7 +6,7 @@ const whole = await loadSimulation();
 
 test.each(Object.keys(GUARDS) as Guard[])("the simulation finds the fault without %s", async (guard) => {
   const simulation = await loadSimulation(guard);
-  const failure = await simulation.firstFailure(1, 20_000);
+  const failure = await simulation.firstFailure(1, 100_000, GUARDS[guard].scenario);
   expect(failure).toBeDefined();
 
   const { seed } = failure as { seed: number };

@@ -8,16 +8,29 @@ import { orders } from "./scenarios/orders.js";
 import { payments } from "./scenarios/payments.js";
 import { seats } from "./scenarios/seats.js";
 
-const SCENARIOS = [
-  (world: World) => orders(world, false),
-  (world: World) => orders(world, true),
-  (world: World) => orders(world, true),
+const PLAYS = {
+  "orders without a ledger": (world: World) => orders(world, false),
+  orders: (world: World) => orders(world, true),
   seats,
   payments,
-  payments,
   intents,
-  intents,
+};
+
+export type Scenario = keyof typeof PLAYS;
+
+/** The seeds go round this list. */
+const SCENARIOS: Scenario[] = [
+  "orders without a ledger",
+  "orders",
+  "orders",
+  "seats",
+  "payments",
+  "payments",
+  "intents",
+  "intents",
 ];
+
+const scenarioOf = (seed: number): Scenario => SCENARIOS[seed % SCENARIOS.length];
 
 export interface Failure extends Violation {
   readonly seed: number;
@@ -28,7 +41,7 @@ async function play(seed: number, keepsHistory: boolean): Promise<World> {
   const crash = (error: unknown): void => world.fail("nothing throws unhandled", String(error));
   let finished = false;
   const start = async (): Promise<void> => {
-    await world.random.pick(SCENARIOS)(world).catch(crash);
+    await PLAYS[scenarioOf(seed)](world).catch(crash);
     finished = true;
   };
   const { stackTraceLimit } = Error;
@@ -47,9 +60,14 @@ async function play(seed: number, keepsHistory: boolean): Promise<World> {
   return world;
 }
 
-/** Runs the schedules of `count` seeds in a row, and stops at the first that breaks a promise. */
-export async function firstFailure(firstSeed: number, count: number): Promise<Failure | undefined> {
+/** Runs the schedules of `count` seeds in a row, or `only` those of one scenario, and stops at the first that breaks a promise. */
+export async function firstFailure(
+  firstSeed: number,
+  count: number,
+  only?: Scenario,
+): Promise<Failure | undefined> {
   for (let seed = firstSeed; seed < firstSeed + count; seed++) {
+    if (only && scenarioOf(seed) !== only) continue;
     const { violation } = await play(seed, false);
     if (violation) return { seed, ...violation };
   }

@@ -66,9 +66,19 @@ export async function orders(world: World, hasLedger: boolean): Promise<void> {
       world.fail("no call starts on a lease that has run out", `${call} did.`);
     const row = { id: call.id };
     await work();
-    if (hasLedger) return call.server.ledger.once(info, (tx) => world.insert(tx, call, row));
+    if (hasLedger)
+      return call.server.ledger.once(info, (tx) => world.insert(tx, call, row, () => forgetSoon(call)));
     world.wrote(call, row);
     return { ...row };
+  }
+  /** Someone sees the row before its call has answered, so the keep can come after the `forget`. */
+  function forgetSoon({ request }: Call): void {
+    if (earlyForgets-- <= 0) return;
+    scheduler.after(random.upTo([30, 2000]), world.clients, async () => {
+      await forget(world, request.args.ids as number[]);
+      await scheduler.sleep(random.upTo([300, 3000, 9000]));
+      await retry(world, () => request);
+    });
   }
   function order(ids: readonly number[], note: string, key?: string): Request {
     const keys = ids.map((id) => ({ name: `id ${id}`, ttlMs }));
@@ -82,6 +92,7 @@ export async function orders(world: World, hasLedger: boolean): Promise<void> {
   const idLists = random.pick([[[1]], [[1], [1], [2], [1, 2], [2, 1]]]);
   const sentKeys = random.pick([[undefined], [undefined], [undefined, "k1", "k1", "k2"]]);
   const forgets = ttlMs > 0 ? random.pick([0, 0, 1, 2]) : 0;
+  let earlyForgets = forgets > 0 ? random.pick([0, 1]) : 0;
   await Promise.all([
     several(world, random.pick([2, 3, 4]), withinMs, async () => {
       const ids = random.pick(idLists);
