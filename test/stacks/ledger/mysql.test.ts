@@ -117,6 +117,15 @@ describe.skipIf(missing("mysql"))("on MySQL", () => {
       expect(await rig.call(TEA)).toBe("tea #2");
     });
 
+    test("what a subscriber writes after the rollback of a failed commit is kept", async (t) => {
+      const rig = await ownRig(t, TYPEORM_MYSQL);
+      const failing = subscribe(rig, "beforeTransactionCommit", () => Promise.reject(new Error("no outbox")));
+      const auditing = subscribe(rig, "afterTransactionRollback", (manager) => rig.insert(manager, "audit"));
+      const finish = (manager) => failing(manager) && auditing(manager);
+
+      expect([await rig.call(TEA, { finish }), await rig.sales()]).toEqual(["no outbox", ["audit"]]);
+    });
+
     test("what a subscriber writes after the commit is there at once", async (t) => {
       const rig = await ownRig(t, TYPEORM_MYSQL);
       let seen: string[] | undefined;

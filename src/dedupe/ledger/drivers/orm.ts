@@ -34,7 +34,7 @@ export interface OrmLedgerOptions<Transaction> {
 export interface HeldConnection<Tx> {
   /** Runs a statement outside the transaction. */
   send(text: string): PromiseLike<unknown>;
-  /** `restore` is for an ORM that runs the user's hooks after its COMMIT. It is called in the end anyway. */
+  /** `restore` is for an ORM that runs the user's hooks after its COMMIT or ROLLBACK. It is called in the end anyway. */
   transaction(body: Body<Tx>, restore: () => Promise<void>): PromiseLike<unknown>;
   /** Sees to it that the pool never hands this connection out again. */
   destroy(): unknown;

@@ -3,6 +3,7 @@ import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
 import {
   type Body,
+  endsTransaction,
   holding,
   type MysqlConnection,
   type OrmLedgerOptions,
@@ -56,19 +57,19 @@ function refusingLateQueries<Manager extends EntityManager>(
   });
 }
 
-/** An `afterTransactionCommit` subscriber may write on the same connection, and must find autocommit as it was. */
-function restoringAtCommit<Manager extends EntityManager>(
+/** A subscriber may write on the same connection after the COMMIT or the ROLLBACK, and must find autocommit as it was. */
+function restoringAtEnd<Manager extends EntityManager>(
   body: Body<Manager>,
   restore: () => Promise<void>,
 ): Body<Manager> {
-  return async (manager) => {
-    await body(manager);
-    wrapQuery(manager, (send) => async (...args) => {
-      const result = await send(...args);
-      if (args[0] === "COMMIT") await restore();
-      return result;
-    });
-  };
+  return (manager) =>
+    body(manager).finally(() =>
+      wrapQuery(manager, (send) => async (...args) => {
+        const result = await send(...args);
+        if (endsTransaction(args[0])) await restore();
+        return result;
+      }),
+    );
 }
 
 /** A ledger in the database of a TypeORM data source. `tx` is an `EntityManager`. */
@@ -90,9 +91,7 @@ export function typeormLedger<Manager extends EntityManager>(
         try {
           const connection = await runner.connect();
           await use(
-            holding(connection, (body, restore) =>
-              runner.manager.transaction(restoringAtCommit(body, restore)),
-            ),
+            holding(connection, (body, restore) => runner.manager.transaction(restoringAtEnd(body, restore))),
           );
         } finally {
           await runner.release();

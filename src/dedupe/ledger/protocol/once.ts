@@ -71,7 +71,8 @@ function keysToForget({ call, context, forget }: Once, value: unknown): KeySet[]
 /** Without `clear` it is a plain transaction, which reads and writes no row of the call's. */
 export function* runOnce(tx: Transaction, once: Once, clear: Clear | undefined): Program<OnceEnding> {
   const { call, context } = once;
-  yield* tx.beforeCallback((context.emptyCommits.get(call.rule.field) ?? 0) < EMPTY_COMMITS_TO_WARN);
+  const watchesWrites = (context.emptyCommits.get(call.rule.field) ?? 0) < EMPTY_COMMITS_TO_WARN;
+  yield* tx.beforeCallback(watchesWrites);
   once.hasEffects = true;
   let value: unknown;
   try {
@@ -80,7 +81,8 @@ export function* runOnce(tx: Transaction, once: Once, clear: Clear | undefined):
     throw new Rollback<OnceEnding>({ kind: "threw", error });
   }
   if (call.isFailure(value)) throw new Rollback<OnceEnding>({ kind: "failure", value });
-  const wrote = yield* tx.afterCallback();
+  // A database that cannot tell is not asked again.
+  const wrote = (yield* tx.afterCallback()) ?? (watchesWrites || undefined);
   const forgotten = keysToForget(once, value);
   if (forgotten.length > 0) yield* tx.delete(withStepValuesKeys(forgotten.flatMap(({ digests }) => digests)));
   if (clear) yield* writeSuccess(tx, call, clear, value);
