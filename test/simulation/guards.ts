@@ -108,7 +108,7 @@ export const GUARDS = {
   /** Under "observe", `once` does not wait for another call's rows. */
   "observe-without-waiting": {
     scenario: "orders",
-    file: "ledger/protocol/session.ts",
+    file: "ledger/protocol/observe.ts",
     text: "once.noWait = true;",
     replacement: "",
   },
@@ -116,8 +116,8 @@ export const GUARDS = {
   "steps-in-every-mode": {
     scenario: "intents",
     file: "ledger/protocol/session.ts",
-    text: 'this.#mode = "enforce";',
-    replacement: "",
+    text: 'this.#mode = "enforce";\n    if (call.waived)',
+    replacement: "if (call.waived)",
   },
 } satisfies Record<string, Removal>;
 

@@ -138,6 +138,12 @@ export function errorKind(error: unknown): ErrorKind | undefined {
   )?.[0];
 }
 
+/** Whether a retry may get past the error. */
+export function isTransient(error: unknown): boolean {
+  const kind = errorKind(error);
+  return kind === "locked" || kind === "conflict" || kind === "busy" || kind === "unreachable";
+}
+
 /** An error of one of the ledger's own statements, with what to do about it where that is known. */
 export function withAdvice(error: unknown): unknown {
   switch (errorKind(error)) {

@@ -1,10 +1,11 @@
 import type { Call } from "../../engine/call.js";
 import { decideByRecords, labelAmong, type Reject, type Replay, reject } from "../../engine/decision.js";
-import { attemptUnfinished, inProgress, unavailable } from "../../rejections.js";
+import { attemptUnfinished, inProgress, type Rejection, unavailable } from "../../rejections.js";
 import { type ClaimRows, LOCK_TIMEOUT_MS, type Transaction } from "../database.js";
 import type { Program } from "../program.js";
 import { Attempt } from "./attempt.js";
 import { attemptIdIn, graceMsOf, live, recordOf, stepValuesKey } from "./rows.js";
+import { Rollback } from "./transact.js";
 
 /** Nothing is in the call's way, and its keys are locked. */
 export interface Clear {
@@ -21,12 +22,12 @@ export interface LedgerReplay extends Replay {
 }
 
 /** The same request has an open attempt. That must be locked before its keys, so the transaction starts over. */
-export interface Join {
+interface Join {
   readonly kind: "join";
   readonly attemptId: string;
 }
 
-export interface Situation {
+interface Situation {
   /** The attempt to lock first. */
   readonly attemptId: string | undefined;
   /** Whether this call has already joined that attempt. If it has ended since, the call is a late try. */
@@ -35,7 +36,7 @@ export interface Situation {
 }
 
 /** Locks the call's rows and says what they mean for it. Every transaction of a call that writes keys starts here. */
-export function* judge(
+function* judge(
   tx: Transaction,
   call: Call,
   { attemptId, hasJoined, usesSteps }: Situation,
@@ -85,4 +86,31 @@ export function* judge(
     if (attempt) return { kind: "clear", attempt, rows };
   }
   return reject(attemptUnfinished(rule, labelAmong(identity.keys.filter((_, index) => inTheWay[index]))));
+}
+
+/** What a transaction does for a call that has nothing in its way. Its result has a `kind`, as the verdicts have. */
+export type Body<T> = (tx: Transaction, clear: Clear) => Program<T>;
+
+/** A transaction that judges the call's rows and, if nothing is in its way, runs `body`. */
+export function judged<T>(
+  call: Call,
+  situation: Situation,
+  body: Body<T>,
+): (tx: Transaction) => Program<T | LedgerReplay | Reject | Join> {
+  return function* (tx) {
+    const verdict = yield* judge(tx, call, situation);
+    if (verdict.kind !== "clear") throw new Rollback(verdict);
+    return yield* body(tx, verdict);
+  };
+}
+
+/** The key to name when a row was locked. The database does not say which row it waited for. */
+export function lockedKey({ identity: { keys } }: Call): readonly string[] | undefined {
+  return keys.length === 1 ? keys[0]?.label : undefined;
+}
+
+/** The rejection for a failure of the database. That may hold an address or SQL, so only an event has it. */
+export function unavailableFor(call: Call, error: unknown): Rejection {
+  call.report({ type: "storeError", operation: "ledger", error });
+  return unavailable("ledger");
 }

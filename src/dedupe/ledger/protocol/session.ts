@@ -13,7 +13,6 @@
 // call may still abandon or undo an attempt that it had joined.
 
 import type { Call, Ending } from "../../engine/call.js";
-import { observationOf, type Reject, reject, type Wait } from "../../engine/decision.js";
 import { type Check, checkOptions, integer } from "../../options.js";
 import { ignore } from "../../promises.js";
 import {
@@ -26,12 +25,13 @@ import {
 } from "../../rejections.js";
 import type { Mode, OnceOptions } from "../../types.js";
 import type { Callback, Database, Transaction, TransactionOptions } from "../database.js";
-import { type ErrorKind, errorKind } from "../errors.js";
+import { errorKind, isTransient } from "../errors.js";
 import { databaseOf, registeredDatabase } from "../ledger.js";
 import type { Program } from "../program.js";
 import { Attempt, deserialized, type Step, serialized } from "./attempt.js";
-import { type Clear, type Join, judge, type LedgerReplay, type Situation } from "./judge.js";
-import { freeInStore, isHeldByAttempt, noteOtherLedger, readRecords } from "./keys.js";
+import { type Body, type Clear, judged, type LedgerReplay, lockedKey, unavailableFor } from "./judge.js";
+import { freeInStore, noteOtherLedger } from "./keys.js";
+import { observeOnce } from "./observe.js";
 import {
   type LedgerContext,
   type Once,
@@ -41,13 +41,12 @@ import {
   writeSuccess,
 } from "./once.js";
 import { graceMsOf } from "./rows.js";
-import { Rollback, type TransactOptions, transact } from "./transact.js";
+import { type TransactOptions, transact } from "./transact.js";
 import { Try } from "./try.js";
 
 /** Just under the 24 hours for which Stripe, for one, remembers a key. */
 const DEFAULT_RETRY_FOR_MS = 23 * 3_600_000;
 const A_FUNCTION: Check = ["a function", (value) => typeof value === "function"];
-const NO_ATTEMPT: Situation = { attemptId: undefined, hasJoined: false, usesSteps: false };
 
 const unregistered = new WeakSet<Database>();
 
@@ -68,26 +67,6 @@ type State =
       readonly isFinal?: true;
     }
   | { readonly kind: "refused"; readonly rejection: Rejection; readonly isFinal?: true };
-
-/** A transaction's body, for a call that has nothing in its way. Its result has a `kind`, as the verdicts have. */
-type Body<T> = (tx: Transaction, clear: Clear) => Program<T>;
-
-/** Judges the call's rows and, if nothing is in its way, runs `body` in the same transaction. */
-function judged<T>(call: Call, situation: Situation, body: Body<T>) {
-  return function* (tx: Transaction): Program<T | LedgerReplay | Reject | Join> {
-    const verdict = yield* judge(tx, call, situation);
-    if (verdict.kind !== "clear") throw new Rollback(verdict);
-    return yield* body(tx, verdict);
-  };
-}
-
-/** Whether a retry may get past the error. */
-const isTransient = (kind: ErrorKind | undefined): boolean =>
-  kind === "locked" || kind === "conflict" || kind === "busy" || kind === "unreachable";
-
-/** The database does not say which row it waited for. */
-const lockedKey = ({ identity: { keys } }: Call): readonly string[] | undefined =>
-  keys.length === 1 ? keys[0]?.label : undefined;
 
 export class Session {
   readonly #call: Call;
@@ -203,9 +182,10 @@ export class Session {
     let ending: OnceEnding | LedgerReplay | undefined;
     try {
       if (this.#mode === "observe") {
-        const outcome = await this.#observeOnce(database, once);
-        if (typeof outcome === "string") keys = outcome;
-        else ending = outcome;
+        const observed = await observeOnce(database, once);
+        if (observed.kind === "heldByAttempt") this.#mode = "enforce";
+        else if (observed.kind === "taken") keys = observed.hasRows ? "free" : "asUsual";
+        else ending = observed;
       }
       ending ??= await (this.#mode === "enforce"
         ? this.#lockAndRun(database, (tx, clear) => runOnce(tx, once, this.#committable(clear)), once)
@@ -219,8 +199,7 @@ export class Session {
         if (!("isFinal" in this.#state)) this.#state = { kind: "replayed", replay: ending, byOnce: true };
         return call.restore(ending.text);
       case "threw":
-        if (this.#mode === "enforce" && isTransient(errorKind(ending.error)))
-          this.#noteTransient(ending.error);
+        if (this.#mode === "enforce" && isTransient(ending.error)) this.#noteTransient(ending.error);
         throw ending.error;
       case "failure":
         // A callback that returns an Error knows that it rolls back.
@@ -275,7 +254,7 @@ export class Session {
         isFinal: true,
       };
     } catch (error) {
-      const rejection = isRejection(error) ? error : this.#unavailable(error);
+      const rejection = isRejection(error) ? error : unavailableFor(this.#call, error);
       this.#state = { kind: "refused", rejection, isFinal: true };
       throw rejection;
     }
@@ -313,7 +292,10 @@ export class Session {
       }
     } catch (error) {
       // An error of the database that the resolver let through becomes one that tells the client to retry.
-      return { kind: "threw", error: this.#transientErrors?.has(error) ? this.#unavailable(error) : error };
+      return {
+        kind: "threw",
+        error: this.#transientErrors?.has(error) ? unavailableFor(this.#call, error) : error,
+      };
     }
   }
 
@@ -429,43 +411,6 @@ export class Session {
     return clear;
   }
 
-  /**
-   * `once` under "observe", which waits for nobody. If the call's keys are free, this runs it. Otherwise it is left
-   * to a plain transaction, or to "enforce" if an attempt holds a key, and this says what the store is to do with the keys.
-   */
-  async #observeOnce(database: Database, once: Once): Promise<OnceEnding | KeysAfter> {
-    const call = this.#call;
-    const { digests } = call.identity.keySet;
-    let verdict: LedgerReplay | Reject | Wait;
-    once.noWait = true;
-    try {
-      const body = judged(call, NO_ATTEMPT, (tx, clear) => runOnce(tx, once, clear));
-      const outcome = await transact(database, digests, body, once);
-      if (outcome.kind === "committed" || outcome.kind === "failure" || outcome.kind === "threw")
-        return outcome;
-      verdict = outcome.kind === "join" ? { kind: "wait", key: lockedKey(call) } : outcome;
-    } catch (error) {
-      const kind = errorKind(error);
-      // A plain transaction would fail in the same way.
-      if (once.hasEffects || kind === "unreachable" || kind === "busy") throw error;
-      const lostRace = kind === "locked" || kind === "conflict";
-      verdict = lostRace ? { kind: "wait", key: lockedKey(call) } : reject(this.#unavailable(error));
-    } finally {
-      once.noWait = false;
-    }
-    // A ledger that cannot be used at all stops nobody, but a passing failure may hide an attempt.
-    const rows = await readRecords(database, digests).catch((error) => {
-      if (isTransient(errorKind(error))) throw error;
-      return [];
-    });
-    if (rows.some(isHeldByAttempt)) {
-      this.#mode = "enforce";
-      return database === databaseOf(call.settings.ledger) ? "inLedger" : "asUsual";
-    }
-    call.observe(observationOf(verdict));
-    return rows.some(Boolean) ? "free" : "asUsual";
-  }
-
   /** Runs `body` with the call's keys locked, unless the ledger has the call's answer. Throws its rejection. */
   #lockAndRun<T extends { readonly kind: OnceEnding["kind"] | "started"; readonly attemptId?: string }>(
     database: Database,
@@ -529,12 +474,12 @@ export class Session {
       if (error.code !== "DEDUPE_UNAVAILABLE") this.#answer({ kind: "refused", rejection: error });
       return error;
     }
+    if (!isTransient(error)) return error;
     const kind = errorKind(error);
-    if (!isTransient(kind)) return error;
     // A resolver may have its own handling of a lost connection, or of a transaction that failed after its callback.
     if (kind === "unreachable" || options?.hasEffects) return this.#noteTransient(error);
     return kind === "busy"
-      ? this.#unavailable(error)
+      ? unavailableFor(this.#call, error)
       : inProgress(this.#call.rule, "ledger", lockedKey(this.#call));
   }
 
@@ -542,11 +487,5 @@ export class Session {
     this.#transientErrors ??= new Set();
     this.#transientErrors.add(error);
     return error;
-  }
-
-  /** The cause may hold an address or SQL, so only the event has it. */
-  #unavailable(error: unknown): Rejection {
-    this.#call.report({ type: "storeError", operation: "ledger", error });
-    return unavailable("ledger");
   }
 }
