@@ -43,10 +43,11 @@ export class Payments {
     const { intents, invoices } = this.services;
     const cents = await invoices.amountDue(invoiceId);
     // Creating an intent moves no money, and an intent can succeed only once, with whichever card.
-    const id = await claimOf(info).step("intent", ({ key, attemptId }) =>
+    const id: string | null = await claimOf(info).step("intent", ({ key, attemptId }) =>
       intents.create(cents, { invoiceId, attemptId }, key),
     );
-    return this.settle(info, await intents.confirm(id, card));
+    // Null is what `finish` stores when it gives the attempt up.
+    return this.settle(info, id === null ? null : await intents.confirm(id, card));
   }
 
   /** Takes an event whose signature has been checked. If this throws, answer 500, and Stripe sends it again. */
@@ -78,16 +79,22 @@ export class Payments {
     return dedupe.resume(attemptId, async (info, { steps, undoing }) => {
       const other = steps.find(({ name }) => name !== "intent");
       if (other) throw new Error(`The step "${other.name}" is not known here, and may have charged.`);
-      const id = steps.find(({ name }) => name === "intent")?.value as string | undefined;
-      // An intent whose id was never stored was never confirmed.
+      const id = steps[0]?.value as string | null | undefined;
+      // An intent that was never stored was never confirmed. Null keeps a slow try from storing one now.
+      if (id === undefined) await dedupe.resolveStep(attemptId, "intent", null);
       if (!id) await dedupe.abandon(attemptId);
       else if (undoing || action === "refund") await this.refund(info, id);
       else await this.settle(info, await intents[action](id));
     });
   }
 
-  private async settle(info: Info, intent: Intent): Promise<Payment> {
+  private async settle(info: Info, intent: Intent | null): Promise<Payment> {
     const { ledger, invoices } = this.services;
+    // In any other status, the intent has been charged or still can be.
+    if (!intent || intent.status === "canceled") {
+      await claimOf(info).abandon();
+      return { status: "canceled" };
+    }
     if (isRefunded(intent)) return this.refund(info, intent.id);
     if (intent.status === "succeeded") {
       return ledger
@@ -97,9 +104,7 @@ export class Payments {
           throw error;
         });
     }
-    // In any status but "canceled", the intent can still be charged.
-    if (intent.status === "canceled") await claimOf(info).abandon();
-    else claimOf(info).leaveOpen();
+    claimOf(info).leaveOpen();
     return { status: intent.status, clientSecret: intent.client_secret };
   }
 

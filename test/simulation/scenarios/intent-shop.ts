@@ -5,9 +5,9 @@ import { claimOf } from "../../../src/dedupe/index.js";
 import type { Call, Row } from "../model/call.js";
 import type { SimulatedTransaction } from "../model/database.js";
 import type { Intent, IntentProvider } from "../model/intent-provider.js";
-import { GRACE_MS } from "../model/limits.js";
 import type { Server } from "../model/server.js";
 import { Refusal, type World } from "../model/world.js";
+import { allowOvertaken } from "./operator.js";
 
 /** The `charge` of a row that was paid from credit. */
 export const CREDIT = 0;
@@ -31,10 +31,6 @@ export class IntentShop {
   readonly #world: World;
   readonly #provider: IntentProvider;
   #extraStepRate: number;
-  /** By intent, when the last try that got it from the provider began its step. */
-  readonly #askedAt = new Map<number, number>();
-  /** By attempt, the servers whose job found no intent stored and asked to abandon it. */
-  readonly #abandoning = new Map<string, Server[]>();
   #resumes = 0;
 
   constructor(world: World, provider: IntentProvider) {
@@ -51,20 +47,17 @@ export class IntentShop {
   }
 
   async pay(call: Call, info: GraphQLResolveInfo): Promise<unknown> {
-    const { random, scheduler } = this.#world;
+    const { random } = this.#world;
     const { id, server, request, mode } = call;
     const own = { id, server, info, name: `${call}`, isJudged: true };
     const card = request.args.card as string;
     if (card === "credit") return this.#record({ ...own, isJudged: mode === "enforce" }, CREDIT);
 
-    const askedAt = scheduler.now();
-    const intentId = await claimOf(info).step("intent", async ({ key, attemptId }) => {
-      const created = await this.#provider.create(server, key, attemptId);
-      this.#askedAt.set(created, Math.max(askedAt, this.#askedAt.get(created) ?? 0));
-      return created;
-    });
+    const intentId = await claimOf(info).step("intent", ({ key, attemptId }) =>
+      this.#provider.create(server, key, attemptId),
+    );
     if (random.chance(this.#extraStepRate)) await this.#extraStep(info);
-    return this.#settle(own, await this.#provider.confirm(server, intentId, card));
+    return this.#settle(own, intentId ? await this.#provider.confirm(server, intentId, card) : null);
   }
 
   finish(server: Server, attemptId: string, name: Finisher): Promise<boolean> {
@@ -73,10 +66,9 @@ export class IntentShop {
       log?.(`${name} resumes on ${server.name}${undoing ? ", and finds it undoing" : ""}`);
       const own = { id: -++this.#resumes, server, info, name, isJudged: true };
       const intentId = steps.find((step) => step.name === "intent")?.value as number | undefined;
-      if (!intentId) {
-        this.#abandoning.set(attemptId, [...(this.#abandoning.get(attemptId) ?? []), server]);
-        return server.dedupe.abandon(attemptId);
-      }
+      if (intentId === undefined)
+        await server.dedupe.resolveStep(attemptId, "intent", null).catch(allowOvertaken);
+      if (!intentId) return server.dedupe.abandon(attemptId);
       if (steps.some((step) => step.name === "extra" && !step.done)) await this.#extraStep(info);
       if (undoing || name === "the operator") return this.#refund(own, intentId);
       return this.#settle(
@@ -86,26 +78,16 @@ export class IntentShop {
     });
   }
 
-  /**
-   * The one exception that the manual states. The job found no intent stored, a try then stored one, and one of
-   * the two was held up for so long that the grace of that try's step was over when the job abandoned the attempt.
-   */
-  isStatedException({ id, attemptId }: Intent): boolean {
-    const ended = this.#world.endedAttempts.get(attemptId);
-    const byJob = this.#abandoning.get(attemptId)?.includes(ended?.server) ?? false;
-    return (
-      byJob &&
-      ended.at - this.#askedAt.get(id) > GRACE_MS &&
-      !this.payments.some(({ row }) => row.charge === id)
-    );
-  }
-
   #extraStep(info: GraphQLResolveInfo): Promise<unknown> {
     const { scheduler, random } = this.#world;
     return claimOf(info).step("extra", () => scheduler.sleep(random.upTo([5, 100])).then(() => true));
   }
 
-  async #settle(own: Try, intent: Intent): Promise<unknown> {
+  async #settle(own: Try, intent: Intent | null): Promise<unknown> {
+    if (!intent || intent.status === "canceled") {
+      await claimOf(own.info).abandon();
+      return { id: own.id };
+    }
     if (intent.refundKey) return this.#refund(own, intent.id);
     if (intent.status === "succeeded") {
       return this.#record(own, intent.id).catch((error) => {
@@ -113,11 +95,8 @@ export class IntentShop {
         throw error;
       });
     }
-    if (intent.status === "canceled") await claimOf(own.info).abandon();
-    else {
-      this.#world.log?.(`the attempt is left open by ${own.name}`);
-      claimOf(own.info).leaveOpen();
-    }
+    this.#world.log?.(`the attempt is left open by ${own.name}`);
+    claimOf(own.info).leaveOpen();
     return { id: own.id };
   }
 

@@ -112,8 +112,7 @@ export async function intents(world: World): Promise<void> {
   await scheduler.quiet();
   const { value: open } = await onAnyServer(({ dedupe }) => dedupe.unfinished());
   if (open?.length !== 0) world.fail("no attempt is open after the job", "One still is.");
-  const charges = () =>
-    provider.intents.filter((intent) => intent.chargedAt < Infinity && !shop.isStatedException(intent));
+  const charges = () => provider.intents.filter((intent) => intent.chargedAt < Infinity);
   checkMoney(world, shop, charges());
 
   if (shop.payments.length === 0) {

@@ -30,7 +30,7 @@ export class Operator {
       const outcome = this.#provider.outcomeOf(key);
       if (outcome && !done) {
         log?.(`the operator resolves a step as ${JSON.stringify(outcome)}`);
-        await this.#ask(({ dedupe }) => dedupe.resolveStep(id, name, outcome).catch(allowEnded));
+        await this.#ask(({ dedupe }) => dedupe.resolveStep(id, name, outcome).catch(allowOvertaken));
       }
       if (outcome?.declined === false) continue;
       this.#abandoning.set(key, id);
@@ -55,7 +55,7 @@ export class Operator {
   }
 }
 
-/** A try may have ended the attempt since it was listed. */
-function allowEnded(error: Error): never {
-  throw error.message.includes("no attempt with the id") ? new Refusal("ENDED") : error;
+/** For `resolveStep`: a try may have ended the attempt, or stored a value, since it was listed. */
+export function allowOvertaken(error: Error): never {
+  throw /no attempt with the id|has another value/.test(error.message) ? new Refusal("OVERTAKEN") : error;
 }

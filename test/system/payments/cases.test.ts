@@ -281,6 +281,25 @@ describe.skipIf(missing("postgres"))("on the payments example", () => {
     });
   });
 
+  test("a try that stores its intent just as the job abandons the attempt charges nothing", async () => {
+    const { pay, next, dedupe, payments, outlastGrace, state } = await openShop();
+    let slowTry: Promise<string>;
+    const answerSlowTry = await new Promise<() => void>((held) => {
+      next("beforeResponse", "create", () => new Promise<void>(held));
+      slowTry = pay(CARDS.needsApproval);
+    });
+    await outlastGrace();
+    const { abandon } = dedupe;
+    dedupe.abandon = async (id) => {
+      answerSlowTry();
+      await slowTry;
+      return abandon(id);
+    };
+    await payments.finishOld(0);
+    expect([await slowTry, await state()]).toEqual(["canceled", UNTOUCHED]);
+    expect([await pay(CARDS.good), await state()]).toEqual(["1", PAID]);
+  });
+
   test("the job gets past 100 attempts that it cannot settle", async () => {
     const { pay, approve, invoices, payments, isRateLimited, state, alert } = await openShop();
     const stuck = Array.from({ length: 100 }, (_, index) => `stuck ${index}`);
