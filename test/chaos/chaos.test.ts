@@ -38,7 +38,7 @@ describe.skipIf(missing("redis"))(
         const { code, output } = await chaos("--payments --faults 11");
         expect(code, output).toBe(0);
         expect(output).toMatch(/^invoices +600$/m);
-        expect(output).toMatch(/^charges +[45]\d\d\nrefunds +[1-9]/m);
+        expect(output).toMatch(/^charges +[4-6]\d\d\nrefunds +[1-9]/m);
         expect(output).toMatch(/^charged twice +0$/m);
         expect(output).toContain("1 × provider responses lost");
       },

@@ -132,13 +132,10 @@ const LEAVING: Record<string, Habit> = {
     ),
 };
 
+/** Two in three customers have a plain habit, which costs a fraction of the time. */
 const HABITS = [
   ...Object.keys({ ...INSISTING, ...LEAVING }),
-  "patient",
-  "patient",
-  "reloads",
-  "reloads",
-  "leaves",
+  ...["patient", "reloads", "leaves"].flatMap((habit) => Array<string>(6).fill(habit)),
 ];
 
 export async function payInvoice(around: Surroundings, invoiceId: string, random: Random): Promise<Visit> {

@@ -12,7 +12,7 @@ import type { Fault } from "../faults.js";
 export const PROVIDER_DELAY_MS = 20;
 /** How many requests each of the provider's faults hits. */
 const REQUESTS_HIT = 30;
-const WEBHOOKS = ["early", "late", "twice", "never", "never", "never"] as const;
+const WEBHOOKS = ["early", "late", "twice", ...Array<"never">(6).fill("never")] as const;
 
 export interface UnreliableProvider {
   provider: LocalProvider;

@@ -14,6 +14,9 @@ import { acceptCredit } from "./credit.js";
 
 const { DATABASE_URL, REDIS_URL, PROVIDER_PORT, LEASE_MS, POOL_SIZE = "10", HOLDS, PORT } = process.env;
 
+// Stripe's SDK takes a stack trace for every request, which is slow with source maps.
+process.setSourceMapsEnabled(false);
+
 /** The boundaries that the current call has passed, and the number of the one to hold it at. */
 const traces = new AsyncLocalStorage<{ passed: string[]; holdAt: number; invoiceId: string }>();
 const released = once(process, "message");
