@@ -1,7 +1,7 @@
 // The promises of docs/reference/guarantees.md, checked against what happened in a schedule. Each exception is one
 // that the page states.
 import { type Call, type Key, sharedKeys } from "./model/call.js";
-import { GRACE_MS, LEASE_MS, MAX_DELAY_MS, MAX_RUN_MS } from "./model/limits.js";
+import { LEASE_MS, MAX_DELAY_MS, MAX_RUN_MS } from "./model/limits.js";
 import type { Actor } from "./model/scheduler.js";
 import type { World } from "./model/world.js";
 
@@ -156,8 +156,6 @@ export function checkAnswers(world: World, { resumes }: Options = {}): void {
         call.request.replays &&
         world.app.hasLedger &&
         world.forgettings.length === 0 &&
-        // After the grace, the sweep may have taken the row with the result, and not yet the others.
-        call.answeredAt - call.startedAt < GRACE_MS &&
         inTheWay.every(isRepeatOf)
       )
         world.fail("a repeat gets the first answer", `${call} got DUPLICATE.`);

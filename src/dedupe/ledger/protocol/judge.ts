@@ -72,10 +72,10 @@ function* judge(
   const decision = decideByRecords(call, inTheWay.map(recordOf), "ledger");
   if (decision?.kind === "replay")
     return { ...decision, stepValues: new Map(JSON.parse(ended?.result ?? "[]")) };
-  if (decision) return decision;
 
-  // 5. The sweep may have taken a row that would count.
+  // 5. The sweep may have taken a row that would count, or the one with the result to replay.
   if (ageMs > graceMsOf(call.settings)) return reject(unavailable("ledger"));
+  if (decision) return decision;
 
   // 6. Any rows that are left belong to open attempts. Only the same request may join one.
   const held = inTheWay.filter((row) => row !== undefined);
