@@ -17,6 +17,12 @@ const PREPARED = "select name, prepare_time from pg_prepared_statements order by
 const TERMINATE_OTHERS = `select pg_terminate_backend(pid) from pg_stat_activity
   where datname = current_database() and pid <> pg_backend_pid()`;
 
+/** The client is told to retry, and only the event has the database's own words. */
+function expectUnavailable(answer: unknown, { events }, cause: RegExp): void {
+  const causes = events("storeError").map(({ error }) => `${error.message} ${error.cause?.message}`);
+  expect([answer, causes]).toEqual(["DEDUPE_UNAVAILABLE", [expect.stringMatching(cause)]]);
+}
+
 /** The connection that a pool of one hands out. */
 async function onlyClient({ pool }) {
   const client = await pool.connect();
@@ -81,13 +87,14 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
 
   test("a lock wait ends in DUPLICATE_IN_PROGRESS, and an idle transaction gives back its connection", async () => {
     const rig = await openPostgres();
-    const { end } = await rig.holdOpen(TEA);
+    const holder = rig.server();
+    const { end } = await rig.pause((finish) => holder.call(TEA, { finish }));
     const { extensions } = await rig.server().error(TEA);
     expect(extensions).toMatchObject({ code: "DUPLICATE_IN_PROGRESS", retryable: true, key: ["item"] });
 
     await until(() => rig.pool.idleCount === rig.pool.totalCount);
     expect(await rig.call(TEA)).toBe("tea #2");
-    expect(await end("too late")).toMatch(/idle-in-transaction timeout/);
+    expectUnavailable(await end("too late"), holder, /idle-in-transaction timeout/);
     expect(await rig.sales()).toEqual(["tea"]);
   });
 
@@ -231,13 +238,13 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
       return afterFreezing(tx);
     };
     // Without the ledger option, so that no sweep takes the connection.
-    const { call } = rig.server({ ledger: undefined });
+    const server = rig.server({ ledger: undefined });
     if (!afterFreezing) freeze();
 
-    expect(await call(TEA, { finish })).toBe("Query read timeout");
+    expectUnavailable(await server.call(TEA, { finish }), server, /Query read timeout/);
     expect(query).toHaveBeenCalledTimes(1);
     expect(rig.pool.totalCount).toBe(0);
-    expect(await call(TEA)).toMatch(/^tea/);
+    expect(await server.call(TEA)).toMatch(/^tea/);
     expect(await rig.sales()).toEqual(["tea"]);
   });
 
@@ -258,7 +265,8 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
       return socket;
     };
 
-    expect(await rig.server({ ledger: undefined }).call(TEA)).toMatch(/terminat/);
+    const server = rig.server({ ledger: undefined });
+    expectUnavailable(await server.call(TEA), server, /terminat/);
     expect(await rig.call(TEA)).toBe("tea #1");
   });
 
@@ -285,7 +293,8 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
     const rig = await openPostgres({ max: 1 });
     const finish = (tx) => tx.execute(sql`select pg_terminate_backend(pg_backend_pid())`);
 
-    expect(await rig.call(TEA, { finish })).toMatch(/terminate/);
+    const server = rig.server();
+    expectUnavailable(await server.call(TEA, { finish }), server, /terminat/);
     expect(await rig.call(TEA)).toBe("tea #2");
     expect(await rig.sales()).toEqual(["tea"]);
   });
