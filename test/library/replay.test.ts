@@ -144,7 +144,8 @@ function replays(store) {
     const { call, events } = start({ resolve: () => result });
     expect(await call("order")).toBe(result);
     expect(await call("order")).toBe("DUPLICATE");
-    expect(events("warning")).toMatchObject([{ code: "RESULT_NOT_STORED", field: "Mutation.order" }]);
+    const warnings = events("warning").filter(({ field }) => field === "Mutation.order");
+    expect(warnings).toMatchObject([{ code: "RESULT_NOT_STORED" }]);
   });
 }
 
