@@ -196,7 +196,7 @@ export interface Dedupe {
   resume(id: string, work: (info: GraphQLResolveInfo, attempt: ResumedAttempt) => unknown): Promise<boolean>;
   /** Records what the provider says came of a step whose outcome is unknown. */
   resolveStep(id: string, name: string, value: unknown): Promise<void>;
-  /** Ends an attempt. Call only when no step had an effect. False if it has ended or is undoing, or a try started a step within the grace. */
+  /** Ends an attempt. Call only when no step had an effect. False if it has ended or is undoing, or a try ran a step within the grace. */
   abandon(id: string): Promise<boolean>;
   /** Refuses new calls and waits for running ones, up to `maxRunMs`. Your connections stay open. */
   close(): Promise<void>;

@@ -127,6 +127,16 @@ export function attemptEndings(rig: Rig): void {
       expect(await unfinished({ olderThanMs: 600_000 })).toEqual([]);
     });
 
+    test("cannot abandon an attempt whose slow step has just stored its value", async () => {
+      const { call, server, unfinished } = payments(rig);
+      const slow = await rig.pause((charge) => call(pay(), { charge, between: () => fail() }));
+      await ageAttempts(rig, GRACE_MS + 1000);
+      const [{ id }] = await unfinished();
+      await slow.end("charged");
+
+      expect(await server().dedupe.abandon(id)).toBe(false);
+    });
+
     test("can abandon an attempt only once no try has started a step within the grace", async () => {
       const { call, server, unfinished } = payments(rig);
       const { dedupe } = server();

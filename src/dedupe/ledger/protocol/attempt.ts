@@ -34,6 +34,7 @@ export interface Step {
   /** What every try sends to the provider as its idempotency key. */
   readonly key: string;
   readonly firstStartMs: number;
+  /** When a try last started it, or stored its value. */
   readonly lastStartMs: number;
   /** When each try started it, by the try's id, until that try reports a throw. Such a try may still be sending. */
   readonly running: Readonly<Record<string, number>>;

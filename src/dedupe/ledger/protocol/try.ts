@@ -66,7 +66,8 @@ export class Try {
   *finish(tx: Transaction, attempt: Attempt, name: string, text: string): Program<string> {
     const step = attempt.step(name) as Step;
     if (step.value !== undefined) return step.value;
-    attempt.finish(step, text);
+    // The try is about to act on the value, so an operator who saw none must wait out another grace.
+    attempt.finish({ ...step, lastStartMs: attempt.ageMs }, text);
     yield* attempt.save(tx);
     return text;
   }
