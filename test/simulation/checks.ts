@@ -136,6 +136,17 @@ function standsInTheWay(world: World, writer: Call, call: Call, keys = sharedKey
   );
 }
 
+/** Whether the writer outlasted its lease, and another request came for the one key that was to hold its result. */
+function lostKeyWithResult({ calls }: World, writer: Call): boolean {
+  const [first, ...others] = sharedKeys(writer, writer);
+  const isRival = (call: Call): boolean =>
+    call.request.text !== writer.request.text &&
+    call.startedAt > writer.startedAt + LEASE_MS &&
+    call.startedAt <= writer.answeredAt &&
+    sharedKeys(writer, call).some(({ name }) => name === first.name);
+  return others.length > 0 && calls.some(isRival);
+}
+
 /** Every answer is that of a real write of the same request, and nothing is refused without such a write in its way. */
 export function checkAnswers(world: World, { resumes }: Options = {}): void {
   const writers = world.calls.filter(({ row }) => row);
@@ -156,7 +167,7 @@ export function checkAnswers(world: World, { resumes }: Options = {}): void {
         call.request.replays &&
         world.app.hasLedger &&
         world.forgettings.length === 0 &&
-        inTheWay.every(isRepeatOf)
+        inTheWay.every((writer) => isRepeatOf(writer) && !lostKeyWithResult(world, writer))
       )
         world.fail("a repeat gets the first answer", `${call} got DUPLICATE.`);
     }

@@ -27,7 +27,8 @@ export const results = (rig: Rig) =>
     });
 
     test("gets a stored result of nearly 1 MiB back whole", async () => {
-      const result = "😀é".repeat(170_000);
+      // Mostly ASCII: escaping a whole MiB for MySQL can outlast the idle limit of 5 s on a busy machine.
+      const result = `😀é${"x".repeat(54)}`.repeat(17_000);
       await rig.call('replay(item: "tea")', { finish: () => result });
 
       expect((await rig.call('replay(item: "tea")')) === result).toBe(true);

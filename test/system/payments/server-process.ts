@@ -49,7 +49,8 @@ function summary(query: string | { text: string }): string {
 
 const pool = new pg.Pool({ connectionString: DATABASE_URL, max: Number(POOL_SIZE) }).on("error", () => {});
 const redis = new Redis(REDIS_URL).on("error", () => {});
-const store = redisStore(redis);
+// A cold process that starts all the calls to hold can take over a second to read Redis's answers.
+const store = redisStore(redis, { timeoutMs: HOLDS ? 30_000 : undefined });
 const shop = createShop({
   pool,
   ...localAccount(Number(PROVIDER_PORT)),
