@@ -124,8 +124,9 @@ function wasForgotten(
 
 /** Whether the write may be why the call was refused or replayed. */
 function standsInTheWay(world: World, writer: Call, call: Call, keys = sharedKeys(writer, call)): boolean {
-  // With no ledger, a keep that is late or retried can bring back a key that was forgotten or has expired.
-  if (!world.app.hasLedger && writer.keepFailed && keys.length > 0) return true;
+  // With no rows in the ledger, a keep that is late or retried can bring back a key that was forgotten or has expired.
+  const mayLackRows = !world.app.hasLedger || writer.mode === "observe";
+  if (mayLackRows && writer.keepFailed && keys.length > 0) return true;
   const keptBy = Math.max(writer.wroteAt, writer.answeredAt) + MAX_DELAY_MS + LEASE_MS;
   return (
     writer.wroteAt <= call.answeredAt &&
