@@ -6,6 +6,8 @@ export type Check = readonly [expected: string, accepts: (value: unknown) => boo
 /** Node's timers fire at once when given more. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
+export const A_FUNCTION: Check = ["a function", (value) => typeof value === "function"];
+
 export function integer(min: number, max = MAX_TIMER_MS): Check {
   return [
     `a whole number from ${min} to ${max}`,

@@ -1,5 +1,5 @@
 import { createEmit, type Emit } from "./events.js";
-import { type Check, checkOptions, hasMethods, integer } from "./options.js";
+import { A_FUNCTION, type Check, checkOptions, hasMethods, integer } from "./options.js";
 import { Classes } from "./results/classes.js";
 import type { DedupeOptions, Mode } from "./types.js";
 
@@ -21,7 +21,6 @@ export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
 }
 
 export function settingsFrom(options: DedupeOptions): Settings {
-  const hook: Check = ["a function", (value) => typeof value === "function"];
   const store: Check = [
     "memoryStore(), redisStore(client) or quorumStore(stores)",
     (value) => hasMethods(value, "acquire"),
@@ -29,10 +28,10 @@ export function settingsFrom(options: DedupeOptions): Settings {
   checkOptions("createDedupe", { ...options, store: options?.store ?? null }, {
     store,
     ledger: ["a ledger from the /sql or /drizzle entry", (value) => hasMethods(value, "once")],
-    caller: hook,
-    tenant: hook,
-    authorize: hook,
-    idempotencyKey: hook,
+    caller: A_FUNCTION,
+    tenant: A_FUNCTION,
+    authorize: A_FUNCTION,
+    idempotencyKey: A_FUNCTION,
     rules: [
       'an object such as { "Mutation.createOrder": { ttlMs: 0 }, "Mutation.logIn": false }',
       (value) => isRecord(value) && Object.values(value).every((rule) => rule === false || isRecord(rule)),
@@ -45,11 +44,11 @@ export function settingsFrom(options: DedupeOptions): Settings {
     leaseMs: integer(10),
     maxRunMs: integer(1),
     idempotencyTtlMs: integer(1, 100 * 365 * 86_400_000),
-    isFailure: hook,
-    onReject: hook,
+    isFailure: A_FUNCTION,
+    onReject: A_FUNCTION,
     codec: ["an object with encode and decode functions", (value) => hasMethods(value, "encode", "decode")],
     classes: ["an object of classes by name, such as { Order }", isRecord],
-    onEvent: hook,
+    onEvent: A_FUNCTION,
   } satisfies Record<keyof DedupeOptions, Check>);
   const { onEvent, leaseMs = 5000, maxRunMs = 60_000, idempotencyTtlMs = 86_400_000, ...rest } = options;
   return {

@@ -11,6 +11,7 @@ import { findAttempt } from "../ledger/protocol/unfinished.js";
 import { type Check, checkOptions } from "../options.js";
 import { resolverArguments } from "../registry/arguments.js";
 import { assertTakesKey, type Fields, type KnownField } from "../registry/fields.js";
+import { typeNameOf } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
 import type { Dedupe, RunOptions } from "../types.js";
 import { FieldCall, type Invocation } from "./field-call.js";
@@ -20,9 +21,9 @@ const ANYTHING: Check = ["anything", () => true];
 const RUN_OPTIONS = { caller: ANYTHING, tenant: ANYTHING, idempotencyKey: ANYTHING, context: ANYTHING };
 
 /** The `info` of a mutation that calls only this field, and selects nothing of its result. */
-function infoFor({ rule: { field, definition }, schema }: KnownField): GraphQLResolveInfo {
-  const { name, type } = definition;
-  const parentType = schema.getType(field.slice(0, field.indexOf("."))) as GraphQLObjectType;
+function infoFor({ rule, schema }: KnownField): GraphQLResolveInfo {
+  const { name, type } = rule.definition;
+  const parentType = schema.getType(typeNameOf(rule)) as GraphQLObjectType;
   const fieldNodes: FieldNode[] = [{ kind: Kind.FIELD, name: { kind: Kind.NAME, value: name } }];
   return {
     fieldName: name,

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { type GraphQLSchema, isObjectType } from "graphql";
+import { ignore } from "../promises.js";
 
 // GraphQL gets a result only after the store has answered. A promise in it that rejects before then
 // would count as unhandled, and end the process. So each gets a handler at once, and GraphQL still
@@ -11,8 +12,6 @@ import { type GraphQLSchema, isObjectType } from "graphql";
 
 /** Which of an object's members the search goes into. It always takes the promises. */
 type Follows = "all" | "fields" | "promises";
-
-const ignore = (): void => {};
 
 const fieldNamesBySchema = new WeakMap<GraphQLSchema, ReadonlySet<string>>();
 

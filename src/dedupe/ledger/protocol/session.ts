@@ -13,7 +13,7 @@
 // call may still abandon or undo an attempt that it had joined.
 
 import type { Call, Ending } from "../../engine/call.js";
-import { type Check, checkOptions, integer } from "../../options.js";
+import { A_FUNCTION, checkOptions, integer } from "../../options.js";
 import { ignore } from "../../promises.js";
 import {
   attemptUnfinished,
@@ -46,7 +46,6 @@ import { Try } from "./try.js";
 
 /** Just under the 24 hours for which Stripe, for one, remembers a key. */
 const DEFAULT_RETRY_FOR_MS = 23 * 3_600_000;
-const A_FUNCTION: Check = ["a function", (value) => typeof value === "function"];
 
 const unregistered = new WeakSet<Database>();
 
@@ -114,7 +113,7 @@ export class Session {
     options: { retryForMs?: number | undefined },
   ): Promise<unknown> {
     const call = this.#call;
-    const { settings, rule } = call;
+    const { settings } = call;
     if (typeof name !== "string" || name === "")
       throw new TypeError("step: the name must be a string that is not empty.");
     checkOptions("step", options, { retryForMs: integer(0, Number.MAX_SAFE_INTEGER) });
@@ -140,10 +139,7 @@ export class Session {
       const text = serialized(value, settings, name);
       const stored =
         (await this.#inOwnAttempt((tx, attempt) => thisTry.finish(tx, attempt, name, text))) ??
-        this.#replayedStep(
-          name,
-          await this.#afterAttemptEnded(`The step "${name}" of ${rule.field}`, started),
-        );
+        this.#replayedStep(name, await this.#afterAttemptEnded(started));
       if (stored !== text) value = deserialized(stored, settings);
     }
     thisTry.see(name, "value");
@@ -378,7 +374,7 @@ export class Session {
   }
 
   /** Another try ended the attempt, so this one is replayed or refused. `step` is one that has run meanwhile. */
-  async #afterAttemptEnded(subject?: string, step?: Step): Promise<LedgerReplay> {
+  async #afterAttemptEnded(step?: Step): Promise<LedgerReplay> {
     const call = this.#call;
     try {
       return await this.#lockAndRun<never>(registeredDatabase(call.settings, "step"), () => {
@@ -386,7 +382,7 @@ export class Session {
       });
     } catch (error) {
       if (step && isRejection(error) && error.code === "DUPLICATE_IN_PROGRESS") {
-        const message = `${subject} returned after its attempt was abandoned. Ask the provider what it did under the key ${step.key}.`;
+        const message = `The step "${step.name}" of ${call.rule.field} returned after its attempt was abandoned. Ask the provider what it did under the key ${step.key}.`;
         call.warn("STEP_OUTLIVED_ATTEMPT", message);
       }
       throw error;

@@ -1,3 +1,4 @@
+import { ignore } from "../../promises.js";
 import { Breaker } from "./breaker.js";
 import type { Link } from "./link.js";
 import { expanded, type Operation, plainOperation, type Reply, refusalIn } from "./operations.js";
@@ -21,8 +22,6 @@ interface Batch {
 const MAX_OPERATIONS = 32;
 const MAX_KEYS = 512;
 const MAX_CHARS = 256 * 1024;
-
-const ignore = (): void => {};
 
 /**
  * Collects the operations of one event-loop turn into one script call for each slot, and answers each
