@@ -14,12 +14,15 @@ const DAY_MS = 86_400_000;
 const PAGE = `query ($after: String) {
   orders(first: 50, after: $after) { nodes { id totalCents user { name } items { sku } } }
 }`;
-const FILL_REDIS = `for n = 1, ARGV[1] do
+/** One script for all keys would outlast the command timeout on a slow machine. */
+const KEYS_PER_SCRIPT = 50_000;
+const FILL_REDIS = `for n = ARGV[1], ARGV[2] do
   redis.call('SET', 'dedupe:v1:' .. redis.sha1hex(n), string.rep('k', 170), 'PX', ${DAY_MS})
 end`;
 
 export async function fillRedis(redis: RedisServer, size: number): Promise<void> {
-  await redis.call("EVAL", FILL_REDIS, 0, size);
+  for (let filled = 0; filled < size; filled += KEYS_PER_SCRIPT)
+    await redis.call("EVAL", FILL_REDIS, 0, filled + 1, Math.min(filled + KEYS_PER_SCRIPT, size));
 }
 
 /** SQL for a digest of the column, in the library's form. */

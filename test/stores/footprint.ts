@@ -1,4 +1,4 @@
-// Prints the Redis memory that calls leave behind, for docs/guides/deployment.md: npx tsx test/stores/footprint.ts
+// Prints the Redis memory that calls leave behind, for docs/contributing/performance.md: npx tsx test/stores/footprint.ts
 import { makeExecutableSchema } from "@graphql-tools/schema";
 import { execute, parse } from "graphql";
 import { createDedupe } from "../../src/dedupe/index.js";
