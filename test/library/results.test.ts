@@ -1,5 +1,6 @@
 // What a replay keeps of a result beyond plain data: classes, hidden members and enum values.
 import { parse } from "devalue";
+import { transform } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { createDedupe, memoryStore } from "../../src/dedupe/index.js";
 import { deserialized, serialized } from "../../src/dedupe/ledger/protocol/attempt.js";
@@ -149,6 +150,19 @@ describe("classes", () => {
     [Order, /by name/],
   ])("%o is refused at start", (classes, message) => {
     expect(() => createDedupe({ store: memoryStore(), classes })).toThrow(message);
+  });
+
+  test("minifying hides #private members only where it also compiles them away", async () => {
+    const source = "export class Money { #cents = 5; get cents() { return this.#cents; } }";
+    const minified = async (target) => {
+      const { code } = await transform(source, { minify: true, target });
+      return import(`data:text/javascript,${encodeURIComponent(code)}`);
+    };
+    const { Money: modern } = await minified("es2022");
+    expect(() => createDedupe({ store: memoryStore(), classes: { modern } })).toThrow(/has #private/);
+    const { Money: older } = await minified("es2020");
+    const { replay } = await replayOf(new older(), { classes: { older } });
+    expect(() => replay.cents).toThrow(TypeError);
   });
 
   test("static private members, and an Error as the base, need no long form", async () => {

@@ -51,12 +51,12 @@ class Order {
 }
 
 const id = { type: Number, primary: true, generated: true };
-const entities = [
+const entities = (lazy) => [
   new EntitySchema({
     name: "Order",
     target: Order,
     columns: { id },
-    relations: { lines: { type: "one-to-many", target: "Line", inverseSide: "order", cascade: true } },
+    relations: { lines: { type: "one-to-many", target: "Line", inverseSide: "order", cascade: true, lazy } },
   }),
   new EntitySchema({
     name: "Line",
@@ -66,15 +66,19 @@ const entities = [
   }),
 ];
 
-test("a TypeORM entity replays with its methods and its relations in both directions", async () => {
+async function openTypeorm({ lazy }) {
   const source = await new DataSource({
     type: "better-sqlite3",
     database: ":memory:",
     synchronize: true,
-    entities,
+    entities: entities(lazy),
   }).initialize();
   onTestFinished(() => source.destroy());
-  const { manager } = source;
+  return source.manager;
+}
+
+test("a TypeORM entity replays with its methods and its relations in both directions", async () => {
+  const manager = await openTypeorm({ lazy: false });
   function resolve() {
     const order = manager.create(Order, { lines: [{ sku: "tea" }] });
     order.lines[0].order = order;
@@ -84,6 +88,21 @@ test("a TypeORM entity replays with its methods and its relations in both direct
   const field = "order { id summary lines { sku order { summary } } }";
   const expected = { id: 1, summary: "1 line", lines: [{ sku: "tea", order: { summary: "1 line" } }] };
   expect([await call(field), await call(field), await manager.count(Order)]).toEqual([expected, expected, 1]);
+});
+
+test("a TypeORM entity with a lazy relation replays only through a codec", async () => {
+  const manager = await openTypeorm({ lazy: true });
+  const resolve = () => manager.save(manager.create(Order, { lines: [{ sku: "tea" }] }));
+  const field = "order { lines { sku } }";
+  const expected = { lines: [{ sku: "tea" }] };
+
+  const listed = guarded(SDL, { classes: { Order, Line }, resolve });
+  expect([await listed.call(field), await listed.call(field)]).toEqual([expected, "DUPLICATE"]);
+  expect(listed.events("warning")).not.toEqual([]);
+
+  const codec = { encode: ({ id }) => id, decode: (id) => manager.findOneBy(Order, { id }) };
+  const { call } = guarded(SDL, { codec, resolve });
+  expect([await call(field), await call(field), await manager.count(Order)]).toEqual([expected, expected, 2]);
 });
 
 test("the ledger replays a listed class, and gives DUPLICATE where the name is unknown", async () => {
