@@ -8,11 +8,10 @@ import { startSweeping } from "./ledger/sweeper.js";
 import { sleep } from "./promises.js";
 import { Fields } from "./registry/fields.js";
 import { Registry } from "./registry/registry.js";
+import type { Wrap } from "./schema/apply.js";
 import { typeDefs } from "./schema/directive.js";
 import { assertSupportedGraphql } from "./schema/input-values.js";
-import type { Resolver } from "./schema/marks.js";
 import { PROTECTOR, Protector } from "./schema/protector.js";
-import type { Rule } from "./schema/rules.js";
 import { settingsFrom } from "./settings.js";
 import type { Dedupe, DedupeOptions } from "./types.js";
 
@@ -23,18 +22,12 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
   const warn: Warn = (code, message) => settings.emit({ type: "warning", code, message });
   const fields = new Fields(settings);
   const engine = new Engine(settings, (target) => fields.keysOf(target, false).keySet);
-  const wrap =
-    (rule: Rule, resolver: Resolver): Resolver =>
-    (source, args, context, info) => {
-      const resolve = (): unknown => resolver(source, args, context, info);
-      return engine.answer(new FieldCall(settings, { rule, args, context, info, resolve }));
-    };
-  const guard = {
-    wrap,
-    run: (rule: Rule, resolver: Resolver, ...call: Parameters<Resolver>) => wrap(rule, resolver)(...call),
+  const wrap: Wrap = (rule, resolver) => (source, args, context, info) => {
+    const resolve = (): unknown => resolver(source, args, context, info);
+    return engine.answer(new FieldCall(settings, { rule, args, context, info, resolve }));
   };
   const registry = new Registry(settings);
-  const protector = new Protector({ settings, guard, registry: fields });
+  const protector = new Protector({ settings, wrap, fields });
   const leaveStore = settings.store.open(warn);
   const database = databaseOf(settings.ledger);
   const stopSweeping = database && startSweeping(database, warn);

@@ -25,6 +25,9 @@ export interface Session {
   run(callback: Callback): Awaitable<unknown>;
 }
 
+/** What an ORM runs inside its transaction. */
+export type Body<Transaction> = (tx: Transaction) => Promise<unknown>;
+
 /** Two statements: one changes the connection's settings before the BEGIN, and one puts them back after the end. */
 export interface SessionSettings {
   readonly set: string;

@@ -138,11 +138,20 @@ export function errorKind(error: unknown): ErrorKind | undefined {
   )?.[0];
 }
 
-/** Whether a retry may get past the error. */
-export function isTransient(error: unknown): boolean {
+/** Whether another transaction was in the way. */
+export function isContention(error: unknown): boolean {
   const kind = errorKind(error);
-  return kind === "locked" || kind === "conflict" || kind === "busy" || kind === "unreachable";
+  return kind === "locked" || kind === "conflict";
 }
+
+/** Whether the database could not serve the transaction at all. */
+export function isOutage(error: unknown): boolean {
+  const kind = errorKind(error);
+  return kind === "busy" || kind === "unreachable";
+}
+
+/** Whether a retry may get past the error. */
+export const isTransient = (error: unknown): boolean => isContention(error) || isOutage(error);
 
 /** An error of one of the ledger's own statements, with what to do about it where that is known. */
 export function withAdvice(error: unknown): unknown {

@@ -16,7 +16,7 @@ import { isForwarded } from "./stitching.js";
 import { ruleInWords } from "./wording.js";
 
 /** Puts the guard around a resolver. */
-type Wrap = (rule: Rule, resolve: Resolver) => Resolver;
+export type Wrap = (rule: Rule, resolve: Resolver) => Resolver;
 
 /**
  * For a field with no resolver, reads the parent value as GraphQL does by default. An executor's own

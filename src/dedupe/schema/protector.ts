@@ -3,7 +3,7 @@ import type { Warning } from "../events.js";
 import { checkOptions } from "../options.js";
 import type { Settings } from "../settings.js";
 import type { ApplyOptions, Dedupe } from "../types.js";
-import { guardFields } from "./apply.js";
+import { guardFields, type Wrap } from "./apply.js";
 import { type BypassCheck, executorBypass, guessedNestBypass } from "./bypasses.js";
 import { withoutDefinition } from "./hide-definition.js";
 import { enteredGuard, insideGuard, type Resolver, wasGuarded } from "./marks.js";
@@ -22,11 +22,8 @@ export function protectorOf(dedupe: Dedupe): Protector | undefined {
 /** What the protector needs from the rest of the library. */
 interface Parts {
   readonly settings: Settings;
-  readonly guard: {
-    wrap(rule: Rule, resolve: Resolver): Resolver;
-    run(rule: Rule, resolve: Resolver, ...call: Parameters<Resolver>): unknown;
-  };
-  readonly registry: { add(rules: readonly Rule[], schema: GraphQLSchema): void };
+  readonly wrap: Wrap;
+  readonly fields: { add(rules: readonly Rule[], schema: GraphQLSchema): void };
 }
 
 /** Rules by type name, then by field name, so that a look-up builds no string. */
@@ -73,8 +70,8 @@ export class Protector {
     checkOptions("apply", options, {
       hideDefinition: ["true or false", (value) => typeof value === "boolean"],
     });
-    const rules = this.#register([schema], "apply", executorBypass).flatMap(allRules);
-    const guarded = guardFields(schema, rules, (rule, resolve) => this.#parts.guard.wrap(rule, resolve));
+    const rules = this.#register([schema], "apply").flatMap(allRules);
+    const guarded = guardFields(schema, rules, this.#parts.wrap);
     return options.hideDefinition ? withoutDefinition(guarded) : guarded;
   }
 
@@ -91,14 +88,8 @@ export class Protector {
     if (wasGuarded(info.parentType.getFields()[info.fieldName] ?? rule.definition))
       throw wrappedByApply(rule);
     if (enteredGuard(info, rule.field)) return resolve(source, args, context, info);
-    return this.#parts.guard.run(
-      rule,
-      insideGuard({ field: rule.field }, resolve),
-      source,
-      args,
-      context,
-      info,
-    );
+    const guarded = this.#parts.wrap(rule, insideGuard({ field: rule.field }, resolve));
+    return guarded(source, args, context, info);
   }
 
   /** Whether a call should go through `middleware`. A mistake that may be in the `rules` option stops every mutation. */
@@ -146,13 +137,13 @@ export class Protector {
   }
 
   /** Runs the start-up checks, and makes the fields known to `inspect`, `remember` and `forget`. */
-  #register(schemas: readonly GraphQLSchema[], via: Via, bypassOf: BypassCheck): Reading[] {
-    const { settings, registry } = this.#parts;
+  #register(schemas: readonly GraphQLSchema[], via: Via, bypassOf?: BypassCheck): Reading[] {
+    const { settings, fields } = this.#parts;
     const readings = this.#reader.read(schemas.map(assertSchema), via);
     for (const reading of readings) {
       const { schema, rules, skipped } = reading;
       for (const { field, definition } of rules) if (hasDirective(definition)) this.#declared.add(field);
-      registry.add(
+      fields.add(
         rules.filter(({ field, definition }) => hasDirective(definition) || !this.#declared.has(field)),
         schema,
       );

@@ -30,7 +30,8 @@ export interface Setup {
   /** The fields that a `Type.*` rule has left out. */
   readonly skipped: readonly string[];
   readonly settings: Settings;
-  readonly bypassOf: BypassCheck;
+  /** Absent under `apply`, where a field that would bypass its guard is a mistake. */
+  readonly bypassOf: BypassCheck | undefined;
   readonly via: Via;
 }
 
@@ -88,7 +89,7 @@ const idempotencyKeyIgnored: WarningCheck =
 const notGuarded: WarningCheck =
   ({ schema, bypassOf }) =>
   (rule) => {
-    const text = bypassOf(schema, rule);
+    const text = bypassOf?.(schema, rule);
     return text !== undefined && { code: "FIELD_NOT_GUARDED", text };
   };
 

@@ -1,6 +1,6 @@
 import type { AttemptRow, Callback, ClaimRow, ClaimRows, Database, Transaction } from "../database.js";
 import type { Row, Session, Statement } from "../driver.js";
-import { errorKind, lostTransaction } from "../errors.js";
+import { isOutage, lostTransaction } from "../errors.js";
 import { awaited, type Program } from "../program.js";
 import { attemptsIn, claimsIn, raw, type Statements } from "./statements.js";
 
@@ -49,10 +49,7 @@ export abstract class SqlTransaction implements Transaction {
     try {
       yield* this.send(raw("RELEASE SAVEPOINT dedupe_callback"));
     } catch (cause) {
-      const kind = errorKind(cause);
-      throw kind === "unreachable" || kind === "busy"
-        ? cause
-        : Object.assign(lostTransaction(database), { cause });
+      throw isOutage(cause) ? cause : Object.assign(lostTransaction(database), { cause });
     }
   }
 

@@ -6,13 +6,12 @@ import { mysqlDatabase } from "../dialects/mysql.js";
 import { type PostgresOptions, postgresDatabase } from "../dialects/postgres.js";
 import { sqliteDatabase } from "../dialects/sqlite.js";
 import { assertDialect, type Dialect } from "../dialects/tables.js";
-import type { Driver, Row, Session, SessionSettings, Statement } from "../driver.js";
-import { callbackEnded, fromDatabase } from "../errors.js";
+import type { Body, Driver, Row, Session, Statement } from "../driver.js";
+import { fromDatabase } from "../errors.js";
 import { ledgerOn } from "../ledger.js";
 import { awaited, runAsync } from "../program.js";
 import { withSweepTimeout } from "../sweeper.js";
-
-export type Body<Transaction> = (tx: Transaction) => Promise<unknown>;
+import { type HeldConnection, withSettings } from "./held-connection.js";
 
 export interface SqlLedgerOptions<Transaction> {
   dialect: Dialect;
@@ -30,16 +29,6 @@ export interface OrmLedgerOptions<Transaction> {
   transaction?: ((body: Body<Transaction>, info: GraphQLResolveInfo) => PromiseLike<unknown>) | undefined;
 }
 
-/** A connection that is out of its pool from before a BEGIN until after the transaction's end. */
-export interface HeldConnection<Tx> {
-  /** Runs a statement outside the transaction. */
-  send(text: string): PromiseLike<unknown>;
-  /** `restore` is for an ORM that runs the user's hooks after its COMMIT or ROLLBACK. It is called in the end anyway. */
-  transaction(body: Body<Tx>, restore: () => Promise<void>): PromiseLike<unknown>;
-  /** Sees to it that the pool never hands this connection out again. */
-  destroy(): unknown;
-}
-
 /** What one of our own adapters knows about its ORM. */
 export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
   /** Stands in for `transaction` where the user's callback will run. */
@@ -50,36 +39,6 @@ export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
   enter?(tx: Tx, body: Body<Tx>): Promise<unknown>;
   /** Tells the ORM's transaction from its client, where every statement would commit by itself. */
   isTransaction?(tx: Tx): boolean;
-}
-
-/** Runs the ORM's transaction under the settings. The connection goes back to its pool as it was, or not at all. */
-async function withSettings<Tx>(
-  connection: HeldConnection<Tx>,
-  settings: SessionSettings,
-  body: Body<Tx>,
-): Promise<void> {
-  async function sendOrDestroy(...texts: string[]): Promise<void> {
-    try {
-      for (const text of texts) await connection.send(text);
-    } catch (error) {
-      await connection.destroy();
-      throw error;
-    }
-  }
-  let restoring: Promise<void> | undefined;
-  // The transaction's outcome stands, whatever becomes of its connection.
-  const restore = (...first: string[]): Promise<void> =>
-    (restoring ??= sendOrDestroy(...first, settings.restore).catch(() => {}));
-
-  await sendOrDestroy(settings.set);
-  try {
-    await connection.transaction(body, restore);
-  } catch (error) {
-    // Restoring autocommit would commit whatever the ORM has failed to roll back.
-    await restore("ROLLBACK");
-    throw error;
-  }
-  await restore();
 }
 
 function ormDriver<Tx>(
@@ -167,44 +126,4 @@ export function sqlLedger<Transaction>(options: SqlLedgerOptions<Transaction>): 
     query: (tx, text, values) => options.query(tx, text, values),
     survivesDisconnect: false,
   });
-}
-
-/** A connection of mysql or mysql2, in the form that takes a callback. */
-export interface MysqlConnection {
-  query(text: string, done: (error: unknown) => void): unknown;
-  destroy(): void;
-}
-
-export function holding<Tx>(
-  connection: MysqlConnection,
-  transaction: HeldConnection<Tx>["transaction"],
-): HeldConnection<Tx> {
-  return {
-    send: (text) =>
-      new Promise<void>((resolve, reject) =>
-        connection.query(text, (error) => (error ? reject(error) : resolve())),
-      ),
-    transaction,
-    destroy: () => connection.destroy(),
-  };
-}
-
-export type Send = (...args: unknown[]) => unknown;
-
-/** Whether the query, as a text or as a driver's object, is the library's own COMMIT or ROLLBACK. */
-export function endsTransaction(query: unknown): boolean {
-  const { text, sql } = Object(query);
-  return /^(commit|rollback)$/i.test(text ?? sql ?? String(query));
-}
-
-/**
- * `send`, which once `hasEnded()` lets through only the end of the transaction. A branch of the callback can
- * outlive it, as under a rejected `Promise.all`. Some libraries send its queries behind the ROLLBACK, where
- * they commit by themselves, or run in the next call's transaction.
- */
-export function refusingLate(send: Send, hasEnded: () => boolean): Send {
-  return (...args) => {
-    if (hasEnded() && !endsTransaction(args[0])) throw callbackEnded();
-    return send(...args);
-  };
 }

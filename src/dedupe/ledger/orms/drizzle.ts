@@ -3,9 +3,11 @@ import { hasMethods } from "../../options.js";
 import type { AsyncLedger, OnceOptions } from "../../types.js";
 import type { Callback } from "../database.js";
 import { sqliteDatabase } from "../dialects/sqlite.js";
+import type { Body } from "../driver.js";
 import { betterSqlite3Driver } from "../drivers/better-sqlite3.js";
 import { assertInTransaction, type SqliteClient } from "../drivers/group-commit.js";
-import { type Body, endsTransaction, ormLedger, refusingLate, type Send } from "../drivers/orm.js";
+import { endsTransaction, refusingLate, type Send } from "../drivers/late-queries.js";
+import { ormLedger } from "../drivers/orm.js";
 import { type Enter, isPgPool, ledgerOnPool } from "../drivers/pg.js";
 import { ledgerOn } from "../ledger.js";
 

@@ -1,13 +1,9 @@
 import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
-import {
-  type Body,
-  holding,
-  type MysqlConnection,
-  type OrmLedgerOptions,
-  ormLedger,
-} from "../drivers/orm.js";
+import type { Body } from "../driver.js";
+import { holding, type MysqlConnection } from "../drivers/held-connection.js";
+import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 import { notYourTransaction } from "../errors.js";
 
 interface KnexTransaction {

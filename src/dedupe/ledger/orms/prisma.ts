@@ -3,7 +3,8 @@ import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import { IDLE_TIMEOUT_MS } from "../database.js";
 import type { Dialect } from "../dialects/tables.js";
-import { type Body, type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
+import type { Body } from "../driver.js";
+import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 import { callbackEnded, errorKind, lostTransaction } from "../errors.js";
 
 interface PrismaTransaction {

@@ -1,16 +1,10 @@
 import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
-import {
-  type Body,
-  endsTransaction,
-  holding,
-  type MysqlConnection,
-  type OrmLedgerOptions,
-  ormLedger,
-  refusingLate,
-  type Send,
-} from "../drivers/orm.js";
+import type { Body } from "../driver.js";
+import { holding, type MysqlConnection } from "../drivers/held-connection.js";
+import { endsTransaction, refusingLate, type Send } from "../drivers/late-queries.js";
+import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 
 interface EntityManager {
   readonly queryRunner?: {

@@ -1,7 +1,7 @@
 // `ledger.once` under the mode "observe", which waits for nobody and refuses nobody.
 import { observationOf, type Reject, type Replay, reject, type Wait } from "../../engine/decision.js";
 import type { Database } from "../database.js";
-import { errorKind, isTransient } from "../errors.js";
+import { isContention, isOutage, isTransient } from "../errors.js";
 import { judged, lockedKey, unavailableFor } from "./judge.js";
 import { isHeldByAttempt, readRecords } from "./keys.js";
 import { type Once, type OnceEnding, runOnce } from "./once.js";
@@ -30,10 +30,9 @@ export async function observeOnce(database: Database, once: Once): Promise<OnceE
       return outcome;
     verdict = outcome.kind === "join" ? wait : outcome;
   } catch (error) {
-    const kind = errorKind(error);
     // A plain transaction would fail in the same way.
-    if (once.hasEffects || kind === "unreachable" || kind === "busy") throw error;
-    verdict = kind === "locked" || kind === "conflict" ? wait : reject(unavailableFor(call, error));
+    if (once.hasEffects || isOutage(error)) throw error;
+    verdict = isContention(error) ? wait : reject(unavailableFor(call, error));
   } finally {
     once.noWait = false;
   }

@@ -4,7 +4,7 @@ import { checkOptions, integer } from "../../options.js";
 import { Rejection, unavailable } from "../../rejections.js";
 import type { Settings } from "../../settings.js";
 import type { ResumedAttempt, UnfinishedAttempt, UnfinishedOptions } from "../../types.js";
-import { errorKind, throwWithAdvice } from "../errors.js";
+import { isContention, isOutage, throwWithAdvice } from "../errors.js";
 import { registeredDatabase } from "../ledger.js";
 import { awaited } from "../program.js";
 import { Attempt, deserialized, serialized, UNDO } from "./attempt.js";
@@ -55,16 +55,13 @@ export async function findAttempt(
   const database = registeredDatabase(settings, "resume");
   const found = await Attempt.change(database, tidy(id), (_tx, attempt) => awaited(attempt)).catch(
     (cause) => {
-      const kind = errorKind(cause);
-      if (kind === "locked" || kind === "conflict")
+      if (isContention(cause))
         throw new Rejection(
           "DUPLICATE_IN_PROGRESS",
           "ledger",
           "Another try of the attempt is still running.",
         );
-      throw kind === "busy" || kind === "unreachable"
-        ? Object.assign(unavailable("ledger"), { cause })
-        : cause;
+      throw isOutage(cause) ? Object.assign(unavailable("ledger"), { cause }) : cause;
     },
   );
   if (!found) return undefined;
