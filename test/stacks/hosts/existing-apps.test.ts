@@ -37,6 +37,12 @@ test("the roll-out takes a few lines, and changes no service or repository", () 
   expect(changed.sort()).toEqual(["app.module.ts", "dedupe.ts", "orders.resolver.ts"]);
 });
 
+/** The text members of an object, as `console.log` has printed it. */
+const membersOf = (printed: string) =>
+  Object.fromEntries(
+    Array.from(printed.matchAll(/^ {2}(\w+): ['"](.*)['"],?$/gm), (match) => match.slice(1)),
+  );
+
 /** Makes every commit that has written a key wait for an advisory lock. */
 const HOLD_COMMITS = `
   CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
@@ -79,7 +85,7 @@ describe.skipIf(missing("redis", "postgres"))("an app that already exists", { ti
         child,
         order: (sku = "tea", headers = {}) => call(`createOrder(sku: "${sku}")`, headers),
         setFlag: (name: string, value: string) => call(`setFlag(name: "${name}", value: "${value}")`),
-        events: () => (child.output().match(/^\{.*\}$/gm) ?? []).map((line) => JSON.parse(line)),
+        events: () => (child.output().match(/^\{$.*?^\}$/gms) ?? []).map(membersOf),
       };
     }
     return { url, run, start, orders: async () => (await query(url, "SELECT FROM orders")).length };

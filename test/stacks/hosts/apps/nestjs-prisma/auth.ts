@@ -1,7 +1,8 @@
+import type { IncomingHttpHeaders } from "node:http";
 import type { CanActivate, ExecutionContext } from "@nestjs/common";
 import { GqlExecutionContext } from "@nestjs/graphql";
 
-export type Context = { req: { user?: { id: string }; headers: Record<string, string | undefined> } };
+export type Context = { req: { user?: { id: string }; headers: IncomingHttpHeaders } };
 
 /** The header is the user's id. */
 export class SignIn implements CanActivate {
