@@ -81,7 +81,7 @@ export class SetupCheck {
     if (enteredGuard(info, name) || wasGuarded(field)) return next.handle();
     if (usesOn(field).length === 0) {
       throw new Error(
-        `${name} is not guarded: its @Dedupe is not in the served schema. In a schema-first app, write @dedupe in the SDL instead.`,
+        `${name} is not guarded: its @Dedupe is not in the served schema. In a schema-first app, write @dedupe in the SDL instead. NestJS 10 and 11 drop it from a field that also has @Field, so name that in the rules option instead.`,
       );
     }
     // A DedupeInterceptor on the method itself may come after this one.
