@@ -43,7 +43,7 @@ function refusalsAmong(votes: readonly Acquisition[]): Records[] {
   return votes.flatMap((vote) => (vote.granted ? [] : [vote.records]));
 }
 
-/** The Redlock algorithm. Its allowance for clock drift is not here but in the guard's `validMs`, for every store. */
+/** The Redlock algorithm. Its allowance for clock drift is `validMs` in engine/lock.ts, which serves every store. */
 class QuorumStore implements Store {
   readonly outlivesProcess: boolean;
   readonly #stores: readonly Store[];
