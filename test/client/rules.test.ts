@@ -67,7 +67,11 @@ async function settle(call) {
   }
 }
 
-beforeEach(() => void vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date"] }));
+beforeEach(() => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date"] });
+  // Node 24 has real locks, and one that waits for this clock would stay held after its test.
+  vi.stubGlobal("navigator", undefined);
+});
 afterEach(() => {
   vi.useRealTimers();
   vi.unstubAllGlobals();
