@@ -53,23 +53,33 @@ export function startSweeping(database: Database, warn: Warn): () => Promise<voi
   };
 }
 
-/** For a database on a network, where a half-open connection would otherwise stop the sweep for good. */
+/**
+ * For a database on a network, where a half-open connection would otherwise stop the sweep for good. Each
+ * `createDedupe` on the ledger sweeps, so they share the batch that is under way.
+ */
 export function withSweepTimeout(database: Database): Database {
   let unanswered = 0;
-  const sweep = (limit: number): Promise<number> =>
+  let current: Promise<number> | undefined;
+  const start = (limit: number): Promise<number> =>
     new Promise((resolve, reject) => {
       const giveUp = (): void =>
         reject(new Error(`The database did not answer within ${SWEEP_TIMEOUT_MS} ms.`));
       if (unanswered === MAX_UNANSWERED) return giveUp();
       const timeout = setTimeout(giveUp, SWEEP_TIMEOUT_MS).unref();
       unanswered++;
-      void database
+      database
         .sweep(limit)
-        .then(resolve, reject)
         .finally(() => {
           unanswered--;
           clearTimeout(timeout);
-        });
+        })
+        .then(resolve, reject);
     });
+  function sweep(limit: number): Promise<number> {
+    current ??= start(limit).finally(() => {
+      current = undefined;
+    });
+    return current;
+  }
   return { ...database, sweep };
 }
