@@ -2,7 +2,7 @@
 import Sqlite from "better-sqlite3";
 import { expect, test, vi } from "vitest";
 import { query } from "../support/postgres.js";
-import { startServer } from "../support/server.js";
+import { SMALL_HEAP, startServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { CREATE_ORDER, CREATE_USER, codeOf, onEachDialect, orderOf, startApp } from "./harness.js";
 
@@ -64,7 +64,7 @@ onEachDialect((newDatabase) => {
 
   test("a small heap outlives many refused queries, and the process outlives their failed reads", async () => {
     const env = await newDatabase();
-    const server = await startServer({ ...env, NODE_OPTIONS: "--max-old-space-size=256" });
+    const server = await startServer({ ...env, ...SMALL_HEAP });
     await fill(server, env.DATABASE_URL);
     const answers = await Promise.all(times(20, () => server.graphql(TOO_COSTLY)));
     expect(answers.map(codeOf)).toEqual(times(20, () => "BAD_USER_INPUT"));

@@ -7,7 +7,7 @@ import Sqlite from "better-sqlite3";
 import { afterEach, beforeAll, expect, test } from "vitest";
 import { newSqlitePath } from "../support/database.js";
 import { LOOPBACK } from "../support/ports.js";
-import { startServer } from "../support/server.js";
+import { SMALL_HEAP, startServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { CREATE_ORDER, CREATE_USER, codeOf, ITEM, orderOf } from "./harness.js";
 
@@ -22,7 +22,7 @@ const DATABASE_URL = newSqlitePath();
 let server: Awaited<ReturnType<typeof startServer>>;
 
 beforeAll(async () => {
-  server = await startServer({ DATABASE_URL, NODE_OPTIONS: "--max-old-space-size=256" });
+  server = await startServer({ DATABASE_URL, ...SMALL_HEAP });
   await server.graphql(CREATE_USER);
   const db = new Sqlite(DATABASE_URL);
   db.prepare(

@@ -1,9 +1,14 @@
 // The manual's limit on graphql-shield, which by default replaces every error that it did not make.
+import { createRequire } from "node:module";
 import { graphql } from "graphql";
-import { applyMiddleware } from "graphql-middleware";
-import { allow, shield } from "graphql-shield";
 import { expect, test } from "vitest";
 import { guarded } from "../library/harness.js";
+
+// graphql-shield's ESM build imports `util.isUndefined`, which Node 24 does not have. Its CommonJS build
+// works only with the same build of graphql-middleware.
+const require = createRequire(import.meta.url);
+const { allow, shield } = require("graphql-shield");
+const { applyMiddleware } = require("graphql-middleware");
 
 test.each([
   [false, undefined],

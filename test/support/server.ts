@@ -31,6 +31,9 @@ export interface Server {
   restart(): Promise<void>;
 }
 
+/** The memory budget follows the heap's limit, which includes a young generation that is four times as large on Node 24. */
+export const SMALL_HEAP = { NODE_OPTIONS: "--max-old-space-size=256 --max-semi-space-size=16" };
+
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 /** Starts `graphql-dedupe <args>`, from the build in `root`. */
