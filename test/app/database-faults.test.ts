@@ -3,7 +3,7 @@ import pg from "pg";
 import { describe, expect, test, vi } from "vitest";
 import { newSqlitePath } from "../support/database.js";
 import { reservePort } from "../support/ports.js";
-import { query, startPostgres } from "../support/postgres.js";
+import { lockWaiters, query, startPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
 import { startServer } from "../support/server.js";
 import { until } from "../support/until.js";
@@ -74,9 +74,7 @@ describe.skipIf(missing("postgres"))("PostgreSQL", () => {
     await blocker.connect();
     await blocker.query("begin; lock table orders");
     const interrupted = server.graphql(CREATE_ORDER, orderOf());
-    await until(
-      async () => (await query(DATABASE_URL, "select 1 from pg_locks where not granted")).length > 0,
-    );
+    await lockWaiters(DATABASE_URL, 1);
     await server.graphql("{ users { totalCount } }");
     await query(DATABASE_URL, "select pg_terminate_backend(pid) from pg_locks where not granted");
     await postgres.stop();

@@ -68,11 +68,16 @@ export async function query<Row extends object>(url: string, sql: string): Promi
 }
 
 /**
- * Resolves once `count` connections to the database wait for a lock. It asks on a connection of its own,
+ * How many connections to the database wait for a lock. It asks on a connection of its own,
  * since `pg_stat_activity` does not change within a transaction.
  */
-export async function lockWaiters(url: string, count: number): Promise<void> {
+export async function countLockWaiters(url: string): Promise<number> {
   const waiting =
     "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-  await until(async () => (await query(url, waiting)).length === count);
+  return (await query(url, waiting)).length;
+}
+
+/** Resolves once `count` connections to the database wait for a lock. */
+export async function lockWaiters(url: string, count: number): Promise<void> {
+  await until(async () => (await countLockWaiters(url)) === count);
 }

@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { PG } from "../../ledger/stack.js";
 import { loadFirst, ownRig, type Rig } from "../../ledger/suite/rig.js";
+import { countLockWaiters, lockWaiters } from "../../support/postgres.js";
 import { startProcess } from "../../support/processes.js";
 import { missing } from "../../support/programs.js";
 import { startProxy, type TcpProxy } from "../../support/proxy.js";
@@ -49,12 +50,9 @@ describe.skipIf(missing("postgres")).concurrent("the sweep", () => {
       await rig.exec("begin");
       await rig.exec("lock dedupe_claims");
       const servers = [rig.server(), rig.server(), rig.server()];
-      const waiting = () =>
-        rig.exec(`select 1 from pg_locks join pg_database on oid = database
-        where datname = current_database() and not granted`);
-      await until(async () => (await waiting()).length > 0);
+      await lockWaiters(rig.url, 1);
       await sleep(500);
-      const connections = (await waiting()).length;
+      const connections = await countLockWaiters(rig.url);
       await rig.exec("rollback");
       await until(async () => (await rig.claims()).length === 0);
 
