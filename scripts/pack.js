@@ -4,7 +4,15 @@ import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:f
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-const CORE_FILES = ["dist/dedupe", "dist/commonjs", "directive.graphql", "README.md", "docs", "LICENSE"];
+const CORE_FILES = [
+  "dist/dedupe",
+  "dist/commonjs",
+  "directive.graphql",
+  "README.md",
+  "CHANGELOG.md",
+  "docs",
+  "LICENSE",
+];
 const SHARED_FIELDS = "version keywords license type engines main types typesVersions exports".split(" ");
 
 const pick = (object, names) => Object.fromEntries(names.map((name) => [name, object[name]]));

@@ -5,19 +5,11 @@ import type { RequestReads } from "./read-queue.js";
 /** The caller of every request while `CALLER_HEADER` is unset. */
 export const ONE_CALLER = "everyone";
 
-/** The Idempotency-Key header. */
-export interface HeaderKey {
-  readonly sent: string;
-  /** Without its quotes, if it had any. */
-  readonly key: string;
-}
-
 /** What the resolvers of one request share. */
 export interface Context {
   readonly caller: string | undefined;
-  readonly headerKey: HeaderKey | undefined;
-  /** The form of the header's key that the running mutation uses. */
-  idempotencyKey: string | undefined;
+  /** From the Idempotency-Key header. */
+  readonly idempotencyKey: string | undefined;
   /** The response paths of the fields that were answered with an earlier call's result. */
   replayed?: (readonly (string | number)[])[];
   readonly bodyBytes: number;

@@ -2,14 +2,12 @@ import { addResolversToSchema, makeExecutableSchema } from "@graphql-tools/schem
 import { MapperKind, mapSchema } from "@graphql-tools/utils";
 import { assertValidSchema, defaultFieldResolver, GraphQLError, type GraphQLSchema, parse } from "graphql";
 import type { Dedupe } from "../dedupe/index.js";
-import type { Context } from "./context.js";
 import type { Database } from "./db/repository.js";
 import { type Declarations, declarationsIn } from "./graphql/declarations.js";
 import { createLoaders } from "./graphql/loaders.js";
 import type { Logger } from "./log.js";
 import { checkOrderInput } from "./orders/input.js";
 import { orderResolvers } from "./orders/resolvers.js";
-import type { QuotedKeys } from "./quoted-keys.js";
 import type { Settings } from "./settings.js";
 import { readTextFile } from "./text-file.js";
 import { checkUserInput, userResolvers } from "./users/resolvers.js";
@@ -22,36 +20,20 @@ const INPUT_CHECKS: Readonly<Record<string, (args: never) => void>> = {
 
 interface Services {
   readonly dedupe: Dedupe;
-  readonly quotedKeys: QuotedKeys;
   readonly database: Database;
   readonly log: Logger;
 }
 
-/** Adds what must happen before a mutation takes its keys: the input checks, and choosing the header's key. */
-function withPreparation(
-  guarded: GraphQLSchema,
-  unguarded: GraphQLSchema,
-  declarations: Declarations,
-  quotedKeys: QuotedKeys,
-): GraphQLSchema {
+/** Checks a mutation's input before it takes its keys. */
+function withInputChecks(guarded: GraphQLSchema): GraphQLSchema {
   return mapSchema(guarded, {
-    [MapperKind.MUTATION_ROOT_FIELD]: ({ resolve = defaultFieldResolver, ...config }, name, typeName) => {
-      const field = `${typeName}.${name}`;
-      const takesKey = declarations.get(field)?.takesIdempotencyKey;
-      return {
-        ...config,
-        resolve(source, args, context: Context, info) {
-          INPUT_CHECKS[name]?.(args as never);
-          const { headerKey, caller } = context;
-          if (!takesKey || !headerKey || headerKey.key === headerKey.sent)
-            return resolve(source, args, context, info);
-          return quotedKeys.choose(headerKey, { schema: unguarded, field, args, caller }).then((key) => {
-            context.idempotencyKey = key;
-            return resolve(source, args, context, info);
-          });
-        },
-      };
-    },
+    [MapperKind.MUTATION_ROOT_FIELD]: ({ resolve = defaultFieldResolver, ...config }, name) => ({
+      ...config,
+      resolve(source, args, context, info) {
+        INPUT_CHECKS[name]?.(args as never);
+        return resolve(source, args, context, info);
+      },
+    }),
   });
 }
 
@@ -68,7 +50,7 @@ function withFileLocation<T>(path: string, step: () => T): T {
 /** The executable schema of an SDL file, with its directives applied. */
 export async function loadSchema(
   { SCHEMA_PATH: path, HIDE_DIRECTIVE: hideDefinition }: Settings,
-  { dedupe, quotedKeys, database, log }: Services,
+  { dedupe, database, log }: Services,
 ): Promise<{ schema: GraphQLSchema; declarations: Declarations }> {
   const sdl = readTextFile(path);
   const bare = withFileLocation(path, () =>
@@ -92,7 +74,7 @@ export async function loadSchema(
       (sofar, part) => addResolversToSchema({ schema: sofar, resolvers: part }),
       bare,
     );
-    return withPreparation(dedupe.apply(resolved, { hideDefinition }), resolved, declarations, quotedKeys);
+    return withInputChecks(dedupe.apply(resolved, { hideDefinition }));
   });
   for (const disagreement of disagreements(indexes, userRule)) {
     log.warn({ field: "Mutation.createUser", code: "KEYS_AND_INDEXES_DISAGREE" }, disagreement);

@@ -1,12 +1,11 @@
 import type { GraphQLSchema } from "graphql";
-import { createDedupe, type Dedupe, type DedupeEvent, type DedupeOptions } from "../dedupe/index.js";
+import { createDedupe, type Dedupe, type DedupeEvent } from "../dedupe/index.js";
 import type { Context } from "./context.js";
 import { openDatabase } from "./db/open.js";
 import type { Database } from "./db/repository.js";
 import { logEvent } from "./event-log.js";
 import { loadSchema } from "./load-schema.js";
 import type { Logger } from "./log.js";
-import { QuotedKeys } from "./quoted-keys.js";
 import { type Locks, openLocks } from "./redis/locks.js";
 import { type Settings, warnOfSettings } from "./settings.js";
 
@@ -40,7 +39,7 @@ export async function openApp(
     opened.push(database);
     const locks = await openLocks(settings, log);
     opened.push(locks);
-    const options: DedupeOptions<Context> = {
+    const dedupe = createDedupe<Context>({
       store: locks.store,
       ledger: database.ledger,
       caller: (context) => context.caller,
@@ -54,11 +53,9 @@ export async function openApp(
         logEvent(log, event);
         onEvent?.(event);
       },
-    };
-    const dedupe = createDedupe(options);
-    const quotedKeys = new QuotedKeys(dedupe, options);
-    opened.push(quotedKeys, dedupe);
-    const { schema, declarations } = await loadSchema(settings, { dedupe, quotedKeys, database, log });
+    });
+    opened.push(dedupe);
+    const { schema, declarations } = await loadSchema(settings, { dedupe, database, log });
     const proceedsWithoutStore =
       settings.DEDUPE_MODE !== "enforce" || [...declarations.values()].every(({ proceeds }) => proceeds);
     const guardedFields = [...declarations.keys()];

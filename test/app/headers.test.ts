@@ -1,7 +1,4 @@
 import { expect, test } from "vitest";
-import { newSqlitePath } from "../support/database.js";
-import { missing } from "../support/programs.js";
-import { startRedis } from "../support/redis.js";
 import { CREATE_ORDER, CREATE_USER, codeOf, orderOf, startApp } from "./harness.js";
 
 async function shop(env = {}) {
@@ -51,22 +48,3 @@ test("a caller's header that is sent twice is refused, and one that holds a comm
   expect(idOf(await order("abc", { "x-user": "CN=Ada, O=Shop" }))).toBe("1");
   expect(await count()).toBe(1);
 });
-
-test.skipIf(missing("redis"))(
-  "a key that version 0.1 stored with its quotes replays: from Redis, from the ledger, and with Redis down",
-  async () => {
-    const redis = await startRedis();
-    const { graphql, order, count } = await shop({ ...redis.env, DATABASE_URL: newSqlitePath() });
-    // An argument is taken literally, as the header was, so this stores the same key.
-    await graphql(CREATE_ORDER, { ...orderOf(), key: '"abc"' });
-
-    expect(idOf(await order('"abc"'))).toBe("1");
-    const changed = await graphql(CREATE_ORDER, orderOf({ note: "other" }), { "idempotency-key": '"abc"' });
-    expect(codeOf(changed)).toBe("IDEMPOTENCY_KEY_MISMATCH");
-    await redis.flush();
-    expect(idOf(await order('"abc"'))).toBe("1");
-    await redis.kill();
-    expect(idOf(await order('"abc"'))).toBe("1");
-    expect([idOf(await order('"new"')), idOf(await order("new")), await count()]).toEqual(["2", "2", 2]);
-  },
-);

@@ -97,6 +97,7 @@ test("it holds a fresh build of the library, and nothing of the server", async (
   expect(files).not.toContain("dist/dedupe/stale.js");
   expect(files).toContain("dist/commonjs/LICENSE-devalue");
   expect([...new Set(files.map((path) => /^(dist\/)?[^/]+/.exec(path)[0]))].sort()).toEqual([
+    "CHANGELOG.md",
     "LICENSE",
     "README.md",
     "directive.graphql",

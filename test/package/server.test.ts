@@ -49,6 +49,7 @@ test("it holds a fresh build and the schemas, and nothing stale or private", asy
   const files = await filesOf(tarballs.server);
   expect(files).not.toContain("dist/dedupe/stale.js");
   expect([...new Set(files.map((path) => path.split("/")[0]))].sort()).toEqual([
+    "CHANGELOG.md",
     "LICENSE",
     "README.md",
     "directive.graphql",

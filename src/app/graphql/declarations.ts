@@ -7,7 +7,6 @@ export interface Declaration {
   readonly loose: boolean;
   /** Whether the field runs while the store is down. */
   readonly proceeds: boolean;
-  readonly takesIdempotencyKey: boolean;
 }
 
 /** By field, as "Mutation.createUser". */
@@ -19,7 +18,7 @@ export function declarationsIn(schema: GraphQLSchema): Declarations {
     for (const field of Object.values(type.getFields())) {
       const directive = field.astNode?.directives?.find(({ name }) => name.value === "dedupe");
       if (!directive) continue;
-      const { keys, match, onOutage, idempotency, idempotencyKey } = Object.fromEntries(
+      const { keys, match, onOutage } = Object.fromEntries(
         directive.arguments?.map(({ name, value }) => [name.value, valueFromASTUntyped(value)]) ?? [],
       );
       declarations.set(`${type.name}.${field.name}`, {
@@ -30,7 +29,6 @@ export function declarationsIn(schema: GraphQLSchema): Declarations {
         ),
         loose: match === "LOOSE",
         proceeds: onOutage === "PROCEED",
-        takesIdempotencyKey: idempotencyKey != null || idempotency != null,
       });
     }
   }

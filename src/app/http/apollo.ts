@@ -85,11 +85,9 @@ function landingPage(sandbox: boolean): ApolloServerPlugin {
 function contextOf(request: FastifyRequest, callerHeader: string | undefined): Context {
   checkNesting(queryOf(request));
   const { reservation, reads, bodyBytes } = admissionOf(request);
-  const headerKey = idempotencyKeyOf(request.raw);
   return {
     caller: callerHeader ? callerOf(request.raw, callerHeader) : ONE_CALLER,
-    headerKey,
-    idempotencyKey: headerKey?.key,
+    idempotencyKey: idempotencyKeyOf(request.raw),
     bodyBytes,
     reservation,
     reads,

@@ -1,7 +1,6 @@
 // Reads the request headers that decide whether two calls are the same.
 import type { IncomingMessage } from "node:http";
 import { GraphQLError } from "graphql";
-import type { HeaderKey } from "../context.js";
 
 /** A string as in RFC 8941, which the IETF's draft of the header asks for. Its parameters mean nothing here. */
 const QUOTED = /^"((?:[^"\\]|\\["\\])*)"(?:;[^,]*)?$/;
@@ -19,13 +18,13 @@ function isList(value: string): boolean {
 }
 
 /** `abc` and `"abc"` are one key. Throws if there are several, which joined would pass as a new key. */
-export function idempotencyKeyOf({ headers }: IncomingMessage): HeaderKey | undefined {
+export function idempotencyKeyOf({ headers }: IncomingMessage): string | undefined {
   const sent = headers["idempotency-key"]?.toString();
   if (sent === undefined) return undefined;
   const [, quoted] = QUOTED.exec(sent) ?? [];
-  if (quoted !== undefined) return { sent, key: quoted.replace(/\\(.)/g, "$1") };
+  if (quoted !== undefined) return quoted.replace(/\\(.)/g, "$1");
   if (isList(sent)) throw sentTwice("Idempotency-Key", " Put a key that holds a comma in double quotes.");
-  return { sent, key: sent };
+  return sent;
 }
 
 /** Throws if a gateway has added its header beside the client's, in place of overwriting it. */
