@@ -1,3 +1,4 @@
+import { COMPILED_PRIVATE_ACCESS } from "../hosts/compilers.js";
 import { hasMethods } from "../options.js";
 
 /** A class, whatever its constructor takes. */
@@ -23,9 +24,6 @@ export interface StoredClass {
 
 const isClass = (value: unknown): value is Class =>
   typeof value === "function" && typeof value.prototype === "object";
-
-/** What TypeScript, esbuild, Babel and SWC write in place of `this.#name` for older targets. */
-const COMPILED_PRIVATE_ACCESS = /_(?:class_?private_?field_?[gs]et|private(?:Get|Set|Add))\w*\)?\(this\b/i;
 
 /** Reflection does not show private members, so they are looked for in the class's source. */
 function usesPrivateMembers(source: string): boolean {

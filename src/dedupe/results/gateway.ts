@@ -9,18 +9,19 @@ import {
   isLeafType,
   isObjectType,
 } from "graphql";
+import {
+  answerHasErrors,
+  isAnswer,
+  isResolvedFrom,
+  markAsAnswer,
+  mergesAnswers,
+} from "../hosts/subschema-answers.js";
 import { EXACT, encode } from "../identity/encoding.js";
-import { isInSubschema, stitchingOf } from "../schema/stitching.js";
 import { selectedOf } from "./selection.js";
 
 // A resolver that delegates, as in a stitched schema, returns no entity. It returns the subschema's
 // answer to one selection, keyed by that call's aliases. So the answer is stored keyed by field and
 // arguments, and a replay keys it by its own aliases, or is refused if it selects what the answer lacks.
-
-/** @graphql-tools/delegate marks an answer with these. The first holds the errors that have no path. */
-export const ANSWER_ERRORS = Symbol.for("subschemaErrors");
-const ANSWER_SUBSCHEMA = Symbol.for("initialSubschema");
-export const GATEWAY_KEYS: readonly symbol[] = [ANSWER_ERRORS, ANSWER_SUBSCHEMA, Symbol.for("subschemaMap")];
 
 type Fields = Record<string | symbol, unknown>;
 
@@ -66,11 +67,11 @@ function mapObjects(value: unknown, place: Place, convert: Convert): unknown {
 function mapAnswers(
   result: unknown,
   info: GraphQLResolveInfo,
-  isAnswer: (object: Fields) => boolean,
+  matches: (object: Fields) => boolean,
   convert: Convert,
 ): unknown {
   const search: Convert = (object, place) => {
-    if (isAnswer(object)) return convert(object, place);
+    if (matches(object)) return convert(object, place);
     const type = objectTypeOf(object, place);
     if (!type) return object;
     const properties = Object.getOwnPropertyDescriptors(object);
@@ -107,26 +108,13 @@ function keyedByField(answer: Fields, place: Place): Fields {
   };
   for (const [alias, nodes] of selected) {
     // A stitched schema may yet fetch an absent field from another subschema. Elsewhere it has its own resolver.
-    if (!Object.hasOwn(answer, alias) && stitchingOf(info.schema)) continue;
+    if (!Object.hasOwn(answer, alias) && mergesAnswers(info.schema)) continue;
     const inner = { type: fieldOf(type, nodes[0]).type, nodes, info };
     add(storedKeyOf(type, nodes[0], info), mapObjects(answer[alias], inner, keyedByField));
   }
   // The gateway adds fields of its own, such as `__typename` and keys.
   for (const [name, value] of Object.entries(answer)) if (!selected.has(name)) add(name, value);
   return fields;
-}
-
-/** Whether a stitched schema resolves the field itself, from fields that the answer has. */
-function isResolvedFrom(
-  fields: Fields,
-  typeName: string,
-  name: string,
-  { schema }: GraphQLResolveInfo,
-): boolean {
-  const stitching = stitchingOf(schema);
-  if (!stitching || isInSubschema(schema, typeName, name)) return false;
-  const needed = stitching.fieldNodesByField?.[typeName]?.[name] ?? [];
-  return needed.every((node) => Object.hasOwn(fields, node.name.value));
 }
 
 function keyedByAlias(fields: Fields, place: Place): Fields {
@@ -142,7 +130,7 @@ function keyedByAlias(fields: Fields, place: Place): Fields {
         { type: fieldOf(type, nodes[0]).type, nodes, info },
         keyedByAlias,
       );
-    } else if (!isResolvedFrom(fields, type.name, nameOf(nodes[0]), info)) {
+    } else if (!isResolvedFrom(fields, info.schema, type.name, nameOf(nodes[0]))) {
       throw new Error(
         `It is a subschema's answer, which lacks ${type.name}.${nameOf(nodes[0])} as this call selects it. Apply the directive to the subschema.`,
       );
@@ -153,15 +141,10 @@ function keyedByAlias(fields: Fields, place: Place): Fields {
 
 /** The result with each subschema's answer as a `StoredAnswer`. */
 export function withAnswersStored(result: unknown, info: GraphQLResolveInfo): unknown {
-  return mapAnswers(
-    result,
-    info,
-    (object) => ANSWER_ERRORS in object,
-    (answer, place) => {
-      if ((answer[ANSWER_ERRORS] as unknown[]).length > 0) throw new Error("The subschema reported errors.");
-      return new StoredAnswer(keyedByField(answer, place));
-    },
-  );
+  return mapAnswers(result, info, isAnswer, (answer, place) => {
+    if (answerHasErrors(answer)) throw new Error("The subschema reported errors.");
+    return new StoredAnswer(keyedByField(answer, place));
+  });
 }
 
 /**
@@ -175,11 +158,7 @@ export function withAnswersRestored(result: unknown, info: GraphQLResolveInfo, e
     (object) => object instanceof StoredAnswer,
     ({ fields }, place) => {
       const own = place.nodes === info.fieldNodes ? echo : {};
-      // With these marks the gateway reads the fields by alias, parses its scalars, and fetches nothing more.
-      return Object.defineProperties(keyedByAlias({ ...(fields as Fields), ...own }, place), {
-        [ANSWER_ERRORS]: { value: [], writable: true },
-        [ANSWER_SUBSCHEMA]: { value: {}, writable: true },
-      });
+      return markAsAnswer(keyedByAlias({ ...(fields as Fields), ...own }, place));
     },
   );
 }

@@ -1,5 +1,6 @@
-import { type GraphQLSchema, isObjectType } from "graphql";
-import { GATEWAY_KEYS } from "./gateway.js";
+import type { GraphQLSchema } from "graphql";
+import { POTHOS_BRAND, pothosTypeName } from "../hosts/pothos-brand.js";
+import { ANSWER_MARKS } from "../hosts/subschema-answers.js";
 
 // The own properties that devalue leaves out or refuses: those that are not enumerable, those with a
 // symbol for a key, and those of a class instance, an array, a Date, a Map or a Set.
@@ -10,12 +11,11 @@ export type Member = [name: string, flags: number, value: unknown];
 const NOT_ENUMERABLE = 1;
 const SYMBOL_KEY = 2;
 
-const POTHOS_BRAND = Symbol.for("Pothos.typeBrandKey");
 const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 
 /** Whether the property is no part of the value: it serves printing, debugging or a gateway's planning. */
 function isIncidental(holder: object, key: string | symbol): boolean {
-  if (typeof key === "symbol") return key === INSPECT || GATEWAY_KEYS.includes(key);
+  if (typeof key === "symbol") return key === INSPECT || ANSWER_MARKS.includes(key);
   return key === "stack" && holder instanceof Error;
 }
 
@@ -31,12 +31,6 @@ export function keysBeyondDevalue(holder: object, isRecord: boolean): (string | 
     others = names.filter((name) => !Object.prototype.propertyIsEnumerable.call(holder, name));
   }
   return others.length === 0 ? symbols : [...others, ...symbols];
-}
-
-/** Pothos brands an object with a type's name, ref or class, and takes the name in place of the other two. */
-function pothosTypeName(brand: unknown, schema: GraphQLSchema | undefined): unknown {
-  const name = (brand as { name?: unknown } | undefined)?.name;
-  return typeof name === "string" && isObjectType(schema?.getType(name)) ? name : brand;
 }
 
 export interface MemberPolicy {

@@ -1,8 +1,9 @@
 import { DevalueError, stringify } from "devalue";
 import type { GraphQLSchema } from "graphql";
+import { isAnswer } from "../hosts/subschema-answers.js";
 import type { Classes, StoredClass } from "./classes.js";
 import { enumNamesIn } from "./enums.js";
-import { ANSWER_ERRORS, StoredAnswer } from "./gateway.js";
+import { StoredAnswer } from "./gateway.js";
 import { keysBeyondDevalue, type Member, type MemberPolicy, membersOf } from "./members.js";
 import { withRejectionsHandled } from "./pending.js";
 
@@ -128,7 +129,7 @@ export class Writer implements MemberPolicy {
   #withMembers(value: object, isRecord: boolean): Special | undefined {
     const keys = keysBeyondDevalue(value, isRecord);
     if (keys.length === 0) return undefined;
-    this.metAnswer ||= keys.includes(ANSWER_ERRORS);
+    this.metAnswer ||= isAnswer(value);
     return ["members", ...emptyAndContents(value), membersOf(value, keys, this)];
   }
 
