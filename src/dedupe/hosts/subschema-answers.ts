@@ -1,5 +1,5 @@
 import type { GraphQLSchema } from "graphql";
-import { isInSubschema, stitchingOf } from "../schema/stitching.js";
+import { isInSubschema, stitchingOf } from "./stitching.js";
 
 // How @graphql-tools/delegate marks the object that a subschema has answered with.
 

@@ -6,6 +6,7 @@ import { usesOn } from "../schema/directive.js";
 import type { Field } from "../schema/paths.js";
 import { protectorOf } from "../schema/protector.js";
 import type { Dedupe } from "../types.js";
+import { guessedBypass } from "./bypasses.js";
 
 /** Nest's `ExecutionContext`, as far as it is used here. */
 export interface ExecutionContext {
@@ -53,7 +54,7 @@ export function DedupeInterceptor(dedupe: Dedupe): Interceptor {
   if (!hasMethods(dedupe, "middleware"))
     throw new TypeError("DedupeInterceptor takes the object that createDedupe returns.");
   const protector = protectorOf(dedupe);
-  protector?.noteNest("interceptor");
+  protector?.useHost(guessedBypass);
 
   function intercept(execution: ExecutionContext, next: CallHandler): Observable<unknown> {
     const [source, , context, info] = execution.getArgs() as [unknown, unknown, unknown, GraphQLResolveInfo?];

@@ -60,7 +60,8 @@ export class DedupeModule {
     const { imports = [], inject = [], useFactory } = options;
     async function create(...injected: never[]): Promise<Dedupe> {
       const dedupe = createDedupe(await useFactory(...injected));
-      protectorOf(dedupe)?.noteNest("module");
+      // `SetupCheck` sees the whole application once it has started, so there is no need to guess before.
+      protectorOf(dedupe)?.useHost(() => undefined);
       return dedupe;
     }
     Catch(RejectionFilter)(RejectionFilter);

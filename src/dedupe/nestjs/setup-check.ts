@@ -2,12 +2,11 @@ import { Dependencies } from "@nestjs/common";
 import { ApplicationConfig, ModulesContainer } from "@nestjs/core";
 import { type GraphQLResolveInfo, isObjectType } from "graphql";
 import type { Observable } from "rxjs";
-import { type BypassCheck, NEST_BYPASSES } from "../schema/bypasses.js";
 import { usesOn } from "../schema/directive.js";
 import { enteredGuard, wasGuarded } from "../schema/marks.js";
 import { protectorOf } from "../schema/protector.js";
-import { typeNameOf } from "../schema/rules.js";
 import { type Endpoint, endpointsOf, interceptorsOf, type Method, methodsOf } from "./application.js";
+import { bypassIn, FIELD_RESOLVER } from "./bypasses.js";
 import { type CallHandler, dedupeOf, type ExecutionContext, fieldOf } from "./interceptor.js";
 
 /** Nest makes a `SetupCheck` for each module that uses it, and one of them is enough. */
@@ -23,20 +22,7 @@ function whyUseless({ resolves }: Method, endpoints: readonly Endpoint[]): strin
     const definition = isObjectType(parent) && parent.getFields()[field];
     return interceptsFields || !definition || wasGuarded(definition);
   };
-  return isRoot || endpoints.every(isGuarded) ? undefined : NEST_BYPASSES.fieldResolver;
-}
-
-function bypassIn(methods: readonly Method[], endpoints: readonly Endpoint[]): BypassCheck {
-  const handlers = new Map(
-    methods.flatMap(({ resolves }) => (resolves ? [[`${resolves.type}.${resolves.field}`, resolves]] : [])),
-  );
-  return (schema, rule) => {
-    const endpoint = endpoints.find((other) => other.schema === schema);
-    const handler = handlers.get(rule.field);
-    const isReplaced = endpoint?.resolvers.some((map) => map?.[typeNameOf(rule)]?.[rule.definition.name]);
-    if (!handler || isReplaced) return NEST_BYPASSES.noHandler;
-    return handler.isRoot || endpoint?.interceptsFields ? undefined : NEST_BYPASSES.fieldResolver;
-  };
+  return isRoot || endpoints.every(isGuarded) ? undefined : FIELD_RESOLVER;
 }
 
 /**

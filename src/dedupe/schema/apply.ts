@@ -1,4 +1,5 @@
 import { defaultFieldResolver, type GraphQLSchema } from "graphql";
+import { isForwarded } from "../hosts/stitching.js";
 import { copySchema, type FieldChange } from "./copy-schema.js";
 import { usesOn } from "./directive.js";
 import {
@@ -11,8 +12,7 @@ import {
   wasGuarded,
   withMark,
 } from "./marks.js";
-import type { Rule } from "./rules.js";
-import { isForwarded } from "./stitching.js";
+import { type Rule, typeNameOf } from "./rules.js";
 import { ruleInWords } from "./wording.js";
 
 /** Puts the guard around a resolver. */
@@ -44,7 +44,11 @@ const resolveFromParent: Resolver = (source, args, context, info) => {
 export function needsGuard(schema: GraphQLSchema, rule: Rule): boolean {
   const field = rule.definition;
   if (!wasGuarded(field)) return true;
-  return markOf(field)?.hadResolver === false && !isGuard(field.resolve) && !isForwarded(schema, rule);
+  return (
+    markOf(field)?.hadResolver === false &&
+    !isGuard(field.resolve) &&
+    !isForwarded(schema, typeNameOf(rule), field)
+  );
 }
 
 function guardedResolver(rule: Rule, wrap: Wrap): Resolver {

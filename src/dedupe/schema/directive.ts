@@ -1,6 +1,7 @@
 // The directive: its definition, the places where a schema may hold it, and the reading of its arguments.
 import { inspect } from "node:util";
 import { buildSchema, GRAPHQL_MAX_INT, type GraphQLDirective, valueFromASTUntyped } from "graphql";
+import { decoratorArgumentsOf } from "../hosts/nestjs.js";
 import { nearest } from "../nearest.js";
 import { coerceLeaves, defaultOf } from "./input-values.js";
 import { markOf } from "./marks.js";
@@ -112,8 +113,8 @@ export function directiveDefinition(): GraphQLDirective {
 
 /** Code-first builders put directives in extensions, as a list or as a map by name. */
 function usesInExtensions(field: Field): Arguments[] {
-  // Left by the decorator of /nestjs.
-  if (field.extensions?.graphqlDedupeDecorator) return [field.extensions.graphqlDedupeDecorator as Arguments];
+  const decorated = decoratorArgumentsOf(field);
+  if (decorated) return [decorated];
   const directives = field.extensions?.directives as
     | readonly { name: string; args?: Arguments }[]
     | { dedupe?: Arguments | Arguments[] }

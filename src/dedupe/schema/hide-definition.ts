@@ -10,6 +10,7 @@ import {
   print,
   visit,
 } from "graphql";
+import { servesSubgraphSdl } from "../hosts/federation.js";
 import { copySchema, type FieldChange } from "./copy-schema.js";
 import { directiveDefinition } from "./directive.js";
 import { wasGuarded } from "./marks.js";
@@ -44,7 +45,7 @@ function sdlWithoutDirective(sdl: string, enums: readonly string[]): string {
   );
 }
 
-/** A federated subgraph serves the SDL that it was built from as `_service { sdl }`, and gateways compose that. */
+/** Takes the directive out of the SDL that a federated subgraph serves to its gateway. */
 function federationSdlChange(field: Field, enums: readonly string[]): FieldChange {
   const { resolve = defaultFieldResolver } = field;
   let latest: { sdl: string; hidden: string } | undefined;
@@ -69,8 +70,7 @@ export function withoutDefinition(schema: GraphQLSchema): GraphQLSchema {
   for (const type of types.filter(isObjectType)) {
     for (const field of Object.values(type.getFields())) {
       if (wasGuarded(field)) changes.set(field, withoutUse(field));
-      if (type.name === "_Service" && field.name === "sdl")
-        changes.set(field, federationSdlChange(field, enums));
+      if (servesSubgraphSdl(type.name, field.name)) changes.set(field, federationSdlChange(field, enums));
     }
   }
   const copy = copySchema(schema, changes, {

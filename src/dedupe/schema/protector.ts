@@ -4,7 +4,7 @@ import { checkOptions } from "../options.js";
 import type { Settings } from "../settings.js";
 import type { ApplyOptions, Dedupe } from "../types.js";
 import { guardFields, type Wrap } from "./apply.js";
-import { type BypassCheck, executorBypass, guessedNestBypass } from "./bypasses.js";
+import { type BypassCheck, executorBypass, missingInterceptor } from "./bypasses.js";
 import { withoutDefinition } from "./hide-definition.js";
 import { enteredGuard, insideGuard, type Resolver, wasGuarded } from "./marks.js";
 import { hasDirective, type Reading, RuleReader, type Via } from "./read-rules.js";
@@ -59,7 +59,7 @@ export class Protector {
   readonly #declared = new Set<string>();
   /** A host may serve a copy of the checked schema, whose warnings would be the same. */
   readonly #warned = new Set<string>();
-  readonly #nest = new Set<"interceptor" | "module">();
+  #hostBypass: BypassCheck | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -99,9 +99,9 @@ export class Protector {
     return this.#parts.settings.rules !== undefined && info.operation.operation === "mutation";
   }
 
-  /** Records which parts of the /nestjs entry this `dedupe` was given to. */
-  noteNest(part: "interceptor" | "module"): void {
-    this.#nest.add(part);
+  /** A host that calls `middleware` itself says how to find the fields that it would miss. The first to say so counts. */
+  useHost(bypassOf: BypassCheck): void {
+    this.#hostBypass ??= bypassOf;
   }
 
   #ruleFor(info: GraphQLResolveInfo): Rule | undefined {
@@ -123,10 +123,8 @@ export class Protector {
   }
 
   #index(schemas: readonly GraphQLSchema[], via: Via, hostBypass?: BypassCheck): void {
-    // Under DedupeModule the host's own check follows, which has no need to guess.
-    const inHost =
-      hostBypass ?? (this.#nest.has("module") ? undefined : guessedNestBypass(this.#nest.has("interceptor")));
-    const bypassOf: BypassCheck = (...field) => executorBypass(...field) ?? inHost?.(...field);
+    const inHost = hostBypass ?? this.#hostBypass ?? missingInterceptor();
+    const bypassOf: BypassCheck = (...field) => executorBypass(...field) ?? inHost(...field);
     // The readings of schemas with directives come first.
     for (const reading of this.#register(schemas, via, bypassOf)) {
       const lends = reading.rules.some(({ definition }) => hasDirective(definition));

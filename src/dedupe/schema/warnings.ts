@@ -11,6 +11,11 @@ import {
   isUnionType,
 } from "graphql";
 import type { Warning } from "../events.js";
+import { decoratorArgumentsOf, mayBeCodeFirstNest } from "../hosts/nestjs.js";
+import { hasAuthScopes, isBuiltByPothos, usesErrorsPlugin } from "../hosts/pothos.js";
+import { isForwarded } from "../hosts/stitching.js";
+import { typeGraphqlMutationsNamed } from "../hosts/typegraphql.js";
+import { isUploadScalar } from "../hosts/uploads.js";
 import type { Settings } from "../settings.js";
 import { needsGuard } from "./apply.js";
 import type { BypassCheck } from "./bypasses.js";
@@ -20,7 +25,6 @@ import { isGuard, wasGuarded } from "./marks.js";
 import { type Field, inputsOf, stepsOf } from "./paths.js";
 import type { Via } from "./read-rules.js";
 import { type Rule, typeNameOf } from "./rules.js";
-import { isForwarded } from "./stitching.js";
 import { typesLeadingTo } from "./type-graph.js";
 
 /** The schema that is being set up. */
@@ -48,9 +52,8 @@ type WarningCheck = (setup: Setup) => (rule: Rule) => FieldWarning | false | und
 
 function reportsErrorsAsData({ definition }: Rule): boolean {
   const type = getNamedType(definition.type);
-  // The guard knows the errors of Pothos's errors plugin for failures.
   if (!isObjectType(type) && !isInterfaceType(type))
-    return isUnionType(type) && !definition.extensions.pothosErrors;
+    return isUnionType(type) && !usesErrorsPlugin(definition.extensions);
   return Object.values(type.getFields()).some(
     (field) =>
       /^errors?$|Errors$/.test(field.name) ||
@@ -103,14 +106,9 @@ const groupSharesNoKey: WarningCheck = ({ rules }) => {
     };
 };
 
-/** The usual names of upload scalars: graphql-upload's, Yoga's and their variants. */
-const UPLOAD_SCALAR = /Upload$|^File$/;
-
 /** Returns a function that gives the path of an upload in a rule's keys or in its compared request. */
 function uploadFinder(schema: GraphQLSchema): (rule: Rule) => string | undefined {
-  const scalars = Object.values(schema.getTypeMap()).filter(
-    (type) => isScalarType(type) && UPLOAD_SCALAR.test(type.name),
-  );
+  const scalars = Object.values(schema.getTypeMap()).filter(isUploadScalar);
   if (scalars.length === 0) return () => undefined;
   const holdsUpload = typesLeadingTo(schema, scalars);
 
@@ -162,27 +160,15 @@ const uploadInKey: WarningCheck = ({ schema }) => {
 const guardsAGateway: WarningCheck =
   ({ schema }) =>
   (rule) =>
-    isForwarded(schema, rule) && {
+    isForwarded(schema, typeNameOf(rule), rule.definition) && {
       code: "GUARDS_A_GATEWAY",
       text: "forwards its calls to another schema, so it can replay only what the first call selected, and a gateway with an executor of its own, such as Hive Gateway 3, never calls its guard. The directive belongs on the subschema: apply it there.",
     };
 
-/** What TypeGraphQL keeps in a global. `roles` is set on the mutations that have `@Authorized`. */
-interface TypeGraphqlStorage {
-  readonly mutations?: readonly { readonly schemaName: string; readonly roles?: unknown }[];
-}
-
-function hasAuthScopes(extensions: Readonly<Record<string, unknown>> | undefined): boolean {
-  return Boolean((extensions?.pothosOptions as { authScopes?: unknown } | undefined)?.authScopes);
-}
-
-/** TypeGraphQL and code-first NestJS both give every field the extension `complexity`, even if undefined. */
-function decoratorHostOf({ name, extensions }: Field): string | undefined {
-  if (extensions?.graphqlDedupeDecorator) return "NestJS guards";
-  if (!extensions || !("complexity" in extensions) || extensions.pothosOptions) return undefined;
-  const storage = (globalThis as { TypeGraphQLMetadataStorage?: TypeGraphqlStorage })
-    .TypeGraphQLMetadataStorage;
-  const mutations = storage?.mutations?.filter(({ schemaName }) => schemaName === name) ?? [];
+function decoratorHostOf(field: Field): string | undefined {
+  if (decoratorArgumentsOf(field)) return "NestJS guards";
+  if (!mayBeCodeFirstNest(field) || isBuiltByPothos(field.extensions)) return undefined;
+  const mutations = typeGraphqlMutationsNamed(field.name);
   if (mutations.some(({ roles }) => roles)) return "TypeGraphQL's @Authorized";
   // Nest's guards may be global, and leave no trace on a field, so any field of Nest's may have one.
   return mutations.length > 0 ? undefined : "NestJS guards";

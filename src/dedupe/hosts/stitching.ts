@@ -1,7 +1,5 @@
-import { type GraphQLSchema, getNamedType, isObjectType } from "graphql";
-import { type Rule, typeNameOf } from "./rules.js";
-
 // What @graphql-tools/stitch and @graphql-tools/wrap leave in the schemas that they make.
+import { type GraphQLField, type GraphQLSchema, getNamedType, isObjectType } from "graphql";
 
 interface StitchingInfo {
   readonly subschemaMap: ReadonlyMap<unknown, { readonly transformedSchema: GraphQLSchema }>;
@@ -25,9 +23,12 @@ export function isInSubschema(schema: GraphQLSchema, typeName: string, fieldName
 }
 
 /** Whether the field forwards its calls to another schema, as far as that shows before a call. */
-export function isForwarded(schema: GraphQLSchema, rule: Rule): boolean {
-  const { definition } = rule;
-  if (stitchingOf(schema)) return isInSubschema(schema, typeNameOf(rule), definition.name);
+export function isForwarded(
+  schema: GraphQLSchema,
+  typeName: string,
+  definition: GraphQLField<unknown, unknown>,
+): boolean {
+  if (stitchingOf(schema)) return isInSubschema(schema, typeName, definition.name);
   const type = getNamedType(definition.type);
   const fields = [definition, ...(isObjectType(type) ? Object.values(type.getFields()) : [])];
   return fields.some(({ resolve }) => resolve && GATEWAY_RESOLVERS.includes(resolve.name));
