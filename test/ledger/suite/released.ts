@@ -1,13 +1,15 @@
 // released.json is what the code of commit a07362e wrote to PostgreSQL, SQLite and Redis for the calls below, on the
-// schema of ../server.ts, and released-0.2.json what commit 0769345 wrote to PostgreSQL and Redis. Never change
-// them: they stand for the data that users already have.
+// schema of ../server.ts, and released-0.2.json and released-0.3.json what commits 0769345 and ed39bb5 wrote to
+// PostgreSQL and Redis. Never change them: they stand for the data that users already have.
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
+import { claimOf } from "../../../src/dedupe/index.js";
 import { redisStore } from "../../../src/dedupe/redis.js";
 import { missing } from "../../support/programs.js";
 import { pay, payments } from "./provider.js";
 import released from "./released.json" with { type: "json" };
 import extended from "./released-0.2.json" with { type: "json" };
+import third from "./released-0.3.json" with { type: "json" };
 import type { Rig } from "./rig.js";
 import { fileRedis } from "./seats.js";
 
@@ -46,14 +48,20 @@ class Receipt {
   }
 }
 
-export function releasedData(rig: Rig): void {
-  describe("what the first release stored", () => {
-    async function expectAnswers({ call }): Promise<void> {
-      for (const [field, answer] of Object.entries(ANSWERS)) expect(await call(field), field).toEqual(answer);
-      expect(await call('keyed(item: "milk", key: "k")')).toBe("IDEMPOTENCY_KEY_MISMATCH");
-      expect(rig.callbacks()).toBe(0);
-    }
+class Money {
+  constructor(readonly cents: number) {}
+}
 
+const payFor = (item: string) => pay({ item, key: item });
+
+export function releasedData(rig: Rig): void {
+  async function expectAnswers({ call }): Promise<void> {
+    for (const [field, answer] of Object.entries(ANSWERS)) expect(await call(field), field).toEqual(answer);
+    expect(await call('keyed(item: "milk", key: "k")')).toBe("IDEMPOTENCY_KEY_MISMATCH");
+    expect(rig.callbacks()).toBe(0);
+  }
+
+  describe("what the first release stored", () => {
     test("in the ledger still counts", async () => {
       await loadRows(rig, released.rows[rig.stack.dialect] ?? released.rows.postgres, released.writtenAt);
       await expectAnswers(rig.server());
@@ -69,7 +77,6 @@ export function releasedData(rig: Rig): void {
 
   describe("what release 0.2 stored", () => {
     const acme = { tenant: () => "acme", classes: { Receipt } };
-    const payFor = (item: string) => pay({ item, key: item });
     const load = () => loadRows(rig, extended.claims, extended.writtenAt, extended.steps);
 
     test("in the ledger still counts, for its tenant alone", async () => {
@@ -106,6 +113,67 @@ export function releasedData(rig: Rig): void {
       await dedupe.resume(charged.id, (info, { steps }) => rig.sell(info, steps[0].value.id));
       expect(await call(payFor("charged"))).toEqual([{ id: "ch_2", at: new Date(5) }, "ch_2 #2"]);
       expect([keys, await unfinished()]).toEqual([[unknown.steps[0].key], []]);
+    });
+  });
+
+  // With a secret, which made its digests HMACs, and left its results as plain text.
+  describe("what release 0.3 stored", () => {
+    const money = { type: Money, encode: ({ cents }) => cents, decode: (cents) => new Money(cents) };
+    const options = { secret: "old secret", classes: { Receipt, Money: money } };
+    const load = () => loadRows(rig, third.claims, third.writtenAt, third.steps);
+
+    async function expectAll(server): Promise<void> {
+      await expectAnswers(server);
+      expect(JSON.stringify(await server.call('replay(item: "classes")'))).toBe(
+        '["receipt for tea",{"cents":250}]',
+      );
+    }
+
+    test("in the ledger still counts", async () => {
+      await load();
+      await expectAll(rig.server(options));
+      const { server, keys } = payments(rig);
+      expect(await server(options).call(payFor("paid"))).toEqual([
+        { id: "ch_1", at: new Date(5) },
+        "receipt 1",
+      ]);
+      expect(keys).toEqual([]);
+    });
+
+    test.skipIf(missing("redis"))("in Redis still counts", async (t) => {
+      // Only the rows of permanent keys, to which their records defer.
+      const permanent = third.claims.filter(({ expires_at }) => expires_at === null);
+      await loadRows(rig, permanent, third.writtenAt);
+      await expectAll(rig.server({ ...options, store: await storeWith(t, third.redis) }));
+    });
+
+    test("as an open attempt is finished by a retry, under the provider's old key, or by resume", async () => {
+      await load();
+      const { server, keys, unfinished } = payments(rig);
+      const { call, dedupe } = server(options);
+      const [charged, unknown, undoing] = await unfinished();
+
+      expect(await call(payFor("unknown"))).toEqual(["charge 1", "unknown #1"]);
+      await dedupe.resume(charged.id, (info, { steps }) => rig.sell(info, steps[0].value.id));
+      expect(await call(payFor("charged"))).toEqual([{ id: "ch_2", at: new Date(5) }, "ch_2 #2"]);
+      expect([keys, await unfinished()]).toEqual([["f9224d44-50fd-4c71-a934-d0fdb93fcd28"], [undoing]]);
+      expect(unknown.steps).toMatchObject([{ key: keys[0], done: false }]);
+    });
+
+    test("as an undoing attempt commits nothing, and is finished under the refund's old key", async () => {
+      await load();
+      const { server, keys, unfinished } = payments(rig);
+      const { call, dedupe } = server(options);
+      const [charged, unknown, undoing] = await unfinished();
+      expect(undoing).toMatchObject({ undoing: true, steps: [{ name: "charge", done: true }] });
+      expect(await call(payFor("undoing"))).toBe("ATTEMPT_UNFINISHED");
+
+      const refunds = [];
+      await dedupe.resume(undoing.id, (info, { steps }) =>
+        claimOf(info).undo(({ key }) => refunds.push([steps[0].value.id, key])),
+      );
+      expect(refunds).toEqual([["ch_3", "0e2605f4-938e-4d69-868e-2fed764802cb"]]);
+      expect([keys, await rig.sales(), await unfinished()]).toEqual([[], [], [charged, unknown]]);
     });
   });
 }
