@@ -94,7 +94,26 @@ describe.skipIf(missing("redis"))("a quorum in trouble", () => {
     expect(await store.renew(hold)).toBe(false);
   });
 
-  test("a kept record on one server wins, with its result", async () => {
+  test("a kept key outlives a minority's data, even if the emptied server answers first", async () => {
+    const { servers, members, store } = await started();
+    await keep(store, await take(store, ["a"]), LONG_MS, "order");
+    await until(async () => (await statesOf(members[0], ["a"]))[0] === "kept");
+    await servers[0].flush();
+    for (const server of servers.slice(1)) server.freeze();
+    const answer = store.acquire(holdOn(["a"]), false);
+    await members[0].read(keySet(["a"]));
+    servers[1].thaw();
+    expect(await answer).toMatchObject({ granted: false, records: [{ state: "kept", result: "order" }] });
+  });
+
+  test("a key that only a minority has is lost if a majority answers without it", async () => {
+    const { servers, members, store } = await started();
+    await keep(members[0], await take(members[0], ["a"]));
+    servers[0].freeze();
+    expect(await store.acquire(holdOn(["a"]), false)).toMatchObject({ granted: true });
+  });
+
+  test("a kept record on one of the servers that answer wins, with its result", async () => {
     const { servers, members, store } = await started();
     await take(members[0], ["a"]);
     await keep(members[1], holdOn(["a", "b"]), LONG_MS, "order");

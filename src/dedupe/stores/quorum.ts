@@ -22,7 +22,7 @@ function byKey<T extends KeyRecord>({ digests }: KeySet, answers: readonly Recor
 }
 
 /**
- * The record that speaks for one key: a kept one if any server has one (with a result, if any has), else
+ * The record that speaks for one key: a kept one if any answer has one (with a result, if any has), else
  * the running one with most votes. A record that defers to the ledger may be left over from a forgotten
  * key, so it never hides a kept record that does not.
  */
@@ -59,6 +59,10 @@ class QuorumStore implements Store {
     return this.#onEach((store) => store.open(warn));
   }
 
+  /**
+   * It does not wait for the servers beyond a majority, so that a frozen one delays no call. That is enough:
+   * a keep is confirmed by a majority too, and two majorities share a server.
+   */
   async acquire(hold: Hold, willWait: boolean): Promise<Acquisition> {
     const won = (votes: readonly Acquisition[]): boolean =>
       this.#majority.has(votes, ({ granted }) => granted);
@@ -105,7 +109,7 @@ class QuorumStore implements Store {
   }
 
   /**
-   * The plain form needs every server, since one kept record left behind would still win. With `owners`
+   * The plain form needs every server, since one kept record left behind could still win. With `owners`
    * a majority is enough: the next call that meets such a leftover asks the ledger, and frees it again.
    */
   async forget(keys: KeySet, owners?: Owners): Promise<void> {
@@ -137,7 +141,7 @@ class QuorumStore implements Store {
     };
   }
 
-  /** Whether the refusals are final: a key is kept on any server, or one owner holds keys on a majority. */
+  /** Whether the refusals are final: any of them has a kept key, or one owner holds keys on a majority. */
   #isTaken(refusals: readonly Records[]): boolean {
     if (refusals.some((records) => records.some(isKept))) return true;
     const owners = refusals.map((records) => new Set(records.flatMap((record) => record?.owner ?? [])));
