@@ -6,19 +6,10 @@ import type { Dialect } from "../dialects/tables.js";
 import type { Body } from "../driver.js";
 import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 import { callbackEnded, errorKind, lostTransaction } from "../errors.js";
+import { nestingBatches, type Operation, openTransaction, type PrismaClient } from "./prisma-batches.js";
 
 interface PrismaTransaction {
   $queryRawUnsafe(text: string, ...values: unknown[]): PromiseLike<unknown>;
-}
-
-/** A Prisma client, by its shape. The type of `tx` is taken from its last overload of `$transaction`. */
-interface PrismaClient<Transaction> {
-  $transaction(body: (tx: Transaction) => Promise<unknown>, options?: { timeout?: number }): Promise<unknown>;
-}
-
-interface Operation {
-  readonly args: unknown;
-  query(args: unknown): PromiseLike<unknown>;
 }
 
 const MAX_SENDS = 5;
@@ -85,8 +76,7 @@ function mysqlTransaction<Tx>(prisma: PrismaClient<Tx>, body: Body<Tx>): Promise
       refusal ??= callbackEnded;
     });
 
-  const extensible = prisma as unknown as { $extends(extension: object): PrismaClient<Tx> };
-  return extensible.$extends({ query: { $allOperations } }).$transaction(watched, { timeout: 2 ** 31 - 1 });
+  return openTransaction(prisma, watched, { extension: { query: { $allOperations } }, timeout: 2 ** 31 - 1 });
 }
 
 /** A ledger in the database of a Prisma client. */
@@ -101,8 +91,9 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
     "prismaLedger",
     {
       dialect,
-      transaction: (body) => prisma.$transaction(body),
+      transaction: (body) => openTransaction(prisma, body),
       onceTransaction: dialect === "mysql" ? (body) => mysqlTransaction(prisma, body) : undefined,
+      enter: (tx, body) => body(nestingBatches(tx)),
       isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,
       survivesDisconnect: true,
