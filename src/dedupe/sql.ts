@@ -5,4 +5,6 @@ export { knexLedger } from "./ledger/orms/knex.js";
 export { kyselyLedger } from "./ledger/orms/kysely.js";
 export { prismaLedger } from "./ledger/orms/prisma.js";
 export { typeormLedger } from "./ledger/orms/typeorm.js";
+export { postgresStore } from "./stores/postgres/postgres-store.js";
+export { postgresStoreSql } from "./stores/postgres/sql.js";
 export type { AsyncLedger, OnceOptions } from "./types.js";

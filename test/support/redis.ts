@@ -145,7 +145,7 @@ function loginConfig({ username, password }: RedisSetup): string[] {
   return [...user, `masterauth "${password}"`];
 }
 
-function loopbackCertificate(): { cert: string; key: string } {
+export function loopbackCertificate(): { cert: string; key: string } {
   if (!certificate) {
     const dir = tempDir();
     const request = `req -x509 -newkey rsa:2048 -nodes -days 2 -keyout key.pem -out cert.pem -subj /CN=localhost`;

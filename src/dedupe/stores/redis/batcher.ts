@@ -1,5 +1,6 @@
 import { ignore } from "../../promises.js";
-import { Breaker } from "./breaker.js";
+import { Breaker } from "../breaker.js";
+import { withDeadline } from "../deadline.js";
 import type { Link } from "./link.js";
 import { expanded, type Operation, plainOperation, type Reply, refusalIn } from "./operations.js";
 
@@ -152,30 +153,22 @@ export class Batcher {
     args: readonly string[],
     onLateReply: () => void,
   ): Promise<Reply[]> {
-    return new Promise((resolve, reject) => {
-      let late = false;
-      const giveUp = (): void => {
-        late = true;
-        reject(new Error(`Redis did not answer within ${this.#timeoutMs} ms.`));
-      };
-      // After a pause of this process, timers fire before sockets are read. setImmediate lets a reply
-      // that has already arrived win. The timer keeps the process alive on purpose: a client that is
-      // closed may never settle the command, and the caller must still get an answer.
-      const timer = setTimeout(() => setImmediate(giveUp), this.#timeoutMs);
-      this.#link.run(keys, args).then(
-        (replies) => {
-          clearTimeout(timer);
-          breaker.answered();
-          if (late) onLateReply();
-          resolve(replies);
-        },
-        (error: Error) => {
-          clearTimeout(timer);
-          if (this.#link.isReplyError(error)) breaker.answered();
-          // Copy only the message: the client's error may carry the command, and so a stored result, into a log.
-          reject(new Error(error.message));
-        },
-      );
+    let late = false;
+    const replying = this.#link.run(keys, args).then(
+      (replies) => {
+        breaker.answered();
+        if (late) onLateReply();
+        return replies;
+      },
+      (error: Error) => {
+        if (this.#link.isReplyError(error)) breaker.answered();
+        // Copy only the message: the client's error may carry the command, and so a stored result, into a log.
+        throw new Error(error.message);
+      },
+    );
+    return withDeadline(replying, { server: "Redis", timeoutMs: this.#timeoutMs }).catch((error: Error) => {
+      late = true;
+      throw error;
     });
   }
 }
