@@ -17,6 +17,8 @@ export interface Session {
   query(statement: Statement): Awaitable<readonly Row[]>;
   /** For a statement whose rows nobody reads. The driver may hold it back until the next query, or the commit. */
   send(statement: Statement): Awaitable<unknown>;
+  /** Runs an UPDATE, and says how many rows it changed. Not every driver can. */
+  readonly update?: ((statement: Statement) => Promise<number>) | undefined;
   /** Whether `send` does hold statements back, so that they cost no round trip. */
   readonly holdsBack?: boolean;
   /** Whether the `settings` of `Driver.transaction` are in force. */
@@ -34,16 +36,20 @@ export interface SessionSettings {
   readonly restore: string;
 }
 
+export interface Opening {
+  /** Given only for `once`. */
+  readonly info?: GraphQLResolveInfo | undefined;
+  /** Turns off any timer with which the ORM would end the transaction. */
+  readonly neverEnds?: boolean | undefined;
+  /** Left out unless the driver can hold the connection around the transaction. */
+  readonly settings?: SessionSettings | undefined;
+}
+
 export interface Driver {
-  /**
-   * Commits if `body` returns. If it throws, rolls back and rejects. `info` is given only for `once`.
-   * `settings` are left out unless the driver can hold the connection around the transaction.
-   */
-  transaction<T>(
-    body: (session: Session) => Program<T>,
-    info?: GraphQLResolveInfo,
-    settings?: SessionSettings,
-  ): Promise<T>;
+  /** Commits if `body` returns. If it throws, rolls back and rejects. */
+  transaction<T>(body: (session: Session) => Program<T>, opening?: Opening): Promise<T>;
+  /** Whether a transaction with this `info` would get its `settings`. */
+  appliesSettings?(info: GraphQLResolveInfo | undefined): boolean;
   /** One statement, outside any transaction of the ledger. A driver that can ends its connection after `timeoutMs`. */
   query(statement: Statement, timeoutMs?: number): Promise<readonly Row[]>;
   /** Whether the user has closed the client, so that there is nothing to sweep. */

@@ -21,6 +21,9 @@ export type ErrorKind =
 /** Plain SQL cannot raise an error of its own on PostgreSQL, so it reads this setting, which does not exist. */
 export const ENDED_BY_CALLBACK = "dedupe.ended_by_callback";
 
+/** The code of a call that found its pool's callbacks at their limit for too long. */
+export const NO_TURN = "LEDGER_NO_TURN";
+
 /** A code, or for an error that has none a pattern of its message. MySQL's codes are numbers. */
 type Sign = string | number | RegExp;
 type Signs = readonly (readonly [ErrorKind, readonly Sign[]])[];
@@ -29,7 +32,7 @@ type Signs = readonly (readonly [ErrorKind, readonly Sign[]])[];
 const SIGNS: Signs = [
   ["locked", ["55P03", 1205, 3572, "ROW_SWEPT"]],
   ["conflict", ["40001", "40P01", 1213, 1020, "P2034"]],
-  ["busy", ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028", "CALLBACK_IDLE"]],
+  ["busy", ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028", "CALLBACK_IDLE", NO_TURN]],
   // The server has no connection left, and then the pool.
   [
     "busy",

@@ -164,8 +164,11 @@ export function mysqlDatabase(driver: Driver): Database {
   return {
     async transaction(digests, body, { info, noWait = false } = {}) {
       if (digests.length > 0)
-        await driver.transaction((session) => createMissing(session, digests), undefined, SETTINGS);
-      return driver.transaction((session) => body(new MysqlTransaction(session, noWait)), info, SETTINGS);
+        await driver.transaction((session) => createMissing(session, digests), { settings: SETTINGS });
+      return driver.transaction((session) => body(new MysqlTransaction(session, noWait)), {
+        info,
+        settings: SETTINGS,
+      });
     },
     ...plainReads(statements, (statement) => driver.query(statement)),
     async sweep(limit) {
@@ -173,7 +176,7 @@ export function mysqlDatabase(driver: Driver): Database {
         await driver.query(sql`SELECT digest FROM dedupe_claims WHERE sweep_at <= ${NOW} LIMIT ${limit}`),
       );
       return due.length > 0
-        ? driver.transaction((session) => sweepDue(session, due), undefined, SETTINGS)
+        ? driver.transaction((session) => sweepDue(session, due), { settings: SETTINGS })
         : 0;
     },
   };

@@ -187,7 +187,7 @@ export function postgresDatabase(driver: Driver, { survivesDisconnect }: Postgre
       const lockTimeoutMs = options?.noWait ? NO_WAIT_MS : LOCK_TIMEOUT_MS;
       return driver.transaction(
         (session) => body(new PostgresTransaction(session, endIfIdle, lockTimeoutMs)),
-        options?.info,
+        options,
       );
     },
     ...plainReads(statements, (statement) => driver.query(numbered(statement))),

@@ -138,7 +138,7 @@ export function sqliteDatabase(driver: Driver, { driverLocks }: SqliteOptions): 
       driver.transaction(
         (session) =>
           driverLocks ? body(new DriverTransaction(session)) : new OrmTransaction(session).around(body),
-        options?.info,
+        options,
       ),
     ...plainReads(statements, (statement) => driver.query(statement)),
     async sweep(limit) {

@@ -1,19 +1,20 @@
 // The driver for any ORM that can run a transaction and raw SQL. The ORM alone begins and ends the transaction.
 import type { GraphQLResolveInfo } from "graphql";
-import { hasMethods } from "../../options.js";
+import { checkOptions, hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import { mysqlDatabase } from "../dialects/mysql.js";
 import { type PostgresOptions, postgresDatabase } from "../dialects/postgres.js";
 import { sqliteDatabase } from "../dialects/sqlite.js";
 import { assertDialect, type Dialect } from "../dialects/tables.js";
-import type { Body, Driver, Row, Session, Statement } from "../driver.js";
-import { fromDatabase } from "../errors.js";
+import type { Body, Driver, Row, Session, Statement, Value } from "../driver.js";
+import { fromDatabase, throwFromDatabase } from "../errors.js";
 import { ledgerOn } from "../ledger.js";
 import { awaited, runAsync } from "../program.js";
 import { withSweepTimeout } from "../sweeper.js";
 import { type HeldConnection, withSettings } from "./held-connection.js";
+import { POOL_OPTIONS, type PoolOptions, withPoolLimit } from "./pool-limit.js";
 
-export interface SqlLedgerOptions<Transaction> {
+export interface SqlLedgerOptions<Transaction> extends PoolOptions {
   dialect: Dialect;
   /** Runs `body(tx)` in a new transaction of your ORM. Rolls back if it throws, and rejects if the commit fails. */
   transaction(body: Body<Transaction>): PromiseLike<unknown>;
@@ -21,7 +22,7 @@ export interface SqlLedgerOptions<Transaction> {
   query(tx: Transaction, text: string, values: (string | number)[]): unknown;
 }
 
-export interface OrmLedgerOptions<Transaction> {
+export interface OrmLedgerOptions<Transaction> extends PoolOptions {
   /**
    * Opens the transaction of `once`, which must be a new one, and runs `body(tx)` in it. Rolls back if that
    * throws, and rejects if the commit fails. The ledger's other transactions do not use it.
@@ -31,8 +32,14 @@ export interface OrmLedgerOptions<Transaction> {
 
 /** What one of our own adapters knows about its ORM. */
 export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
+  /** The pool, or an object that all ledgers on a hidden one share. */
+  pool?(): object;
   /** Stands in for `transaction` where the user's callback will run. */
-  onceTransaction?: ((body: Body<Tx>) => PromiseLike<unknown>) | undefined;
+  onceTransaction?: ((body: Body<Tx>, neverEnds: boolean) => PromiseLike<unknown>) | undefined;
+  /** Runs an UPDATE on MySQL, and resolves with the number of rows that it changed. */
+  update?(tx: Tx, text: string, values: Value[]): Promise<unknown>;
+  /** Runs a statement outside any transaction, which spares it a BEGIN and a COMMIT. */
+  queryAlone?: ((text: string, values: Value[]) => Promise<readonly Row[]>) | undefined;
   /** Takes a MySQL connection from the pool for as long as `use` runs. */
   hold?(use: (connection: HeldConnection<Tx>) => Promise<void>): PromiseLike<unknown>;
   /** Runs around the body of every transaction, whoever has opened it. */
@@ -70,10 +77,18 @@ function ormDriver<Tx>(
         `${name}: a query must resolve with an array of rows, each an object by column name.`,
       );
     }
-    return { query, send, hasSettings, run: (callback) => callback(tx as never) };
+    const update = async ({ text, values }: Statement): Promise<number> =>
+      Number(await orm.update?.(tx, text, [...values]).catch(throwFromDatabase));
+    return {
+      query,
+      send,
+      update: orm.update && update,
+      hasSettings,
+      run: (callback) => callback(tx as never),
+    };
   }
 
-  const transaction: Driver["transaction"] = async (program, info, settings) => {
+  const transaction: Driver["transaction"] = async (program, { info, neverEnds = false, settings } = {}) => {
     // The body's own outcome counts: an ORM may drop its value, or replace its error with that of the ROLLBACK.
     let running: Promise<unknown> | undefined;
     const bodyWith = (hasSettings: boolean): Body<Tx> => {
@@ -87,7 +102,7 @@ function ormDriver<Tx>(
     try {
       if (info && openOnce) await openOnce(checked, info);
       else if (settings && orm.hold) await orm.hold((held) => withSettings(held, settings, bodyWith(true)));
-      else if (info && orm.onceTransaction) await orm.onceTransaction(bodyWith(false));
+      else if (info && orm.onceTransaction) await orm.onceTransaction(bodyWith(false), neverEnds);
       else await orm.transaction(bodyWith(false));
     } catch (error) {
       await running;
@@ -97,7 +112,13 @@ function ormDriver<Tx>(
       throw new TypeError(`${name}: transaction must call its body, and return the ORM's promise.`);
     return running as Promise<never>;
   };
-  return { transaction, query: (statement) => transaction((session) => awaited(session.query(statement))) };
+  return {
+    transaction,
+    appliesSettings: (info) => orm.hold !== undefined && !(info && openOnce),
+    query: (statement) =>
+      orm.queryAlone?.(statement.text, [...statement.values]).catch(throwFromDatabase) ??
+      transaction((session) => awaited(session.query(statement))),
+  };
 }
 
 /** `name` is the adapter's, for errors. `options` are its user's. */
@@ -109,21 +130,25 @@ export function ormLedger<Tx>(
   assertDialect(orm.dialect, name);
   if (typeof options === "function" || !["function", "undefined"].includes(typeof options.transaction))
     throw new TypeError(`${name}: the options must be { transaction }, with a function (body, info).`);
+  checkOptions(name, { maxTransactions: options.maxTransactions }, POOL_OPTIONS);
   const driver = ormDriver(name, orm, options);
   if (orm.dialect === "sqlite") return ledgerOn(sqliteDatabase(driver, { driverLocks: false }));
-  return ledgerOn(
-    withSweepTimeout(orm.dialect === "mysql" ? mysqlDatabase(driver) : postgresDatabase(driver, orm)),
-  );
+  const database = orm.dialect === "mysql" ? mysqlDatabase(driver) : postgresDatabase(driver, orm);
+  return ledgerOn(withPoolLimit(withSweepTimeout(database), () => orm.pool?.() ?? orm, options));
 }
 
 /** A ledger on any ORM that can run a transaction and raw SQL. */
 export function sqlLedger<Transaction>(options: SqlLedgerOptions<Transaction>): AsyncLedger<Transaction> {
   if (!hasMethods(options, "transaction", "query"))
     throw new TypeError("sqlLedger: pass { dialect, transaction, query }, the last two as functions.");
-  return ormLedger("sqlLedger", {
-    dialect: options.dialect,
-    transaction: (body) => options.transaction(body),
-    query: (tx, text, values) => options.query(tx, text, values),
-    survivesDisconnect: false,
-  });
+  return ormLedger(
+    "sqlLedger",
+    {
+      dialect: options.dialect,
+      transaction: (body) => options.transaction(body),
+      query: (tx, text, values) => options.query(tx, text, values),
+      survivesDisconnect: false,
+    },
+    { maxTransactions: options.maxTransactions },
+  );
 }

@@ -1,5 +1,6 @@
 // The driver for a pg.Pool. It owns the connection, so the ledger's statements travel with BEGIN and
 // COMMIT, and cost no round trip of their own.
+import { checkOptions } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import type { Callback } from "../database.js";
 import { postgresDatabase } from "../dialects/postgres.js";
@@ -9,6 +10,7 @@ import { ledgerOn } from "../ledger.js";
 import { runAsync } from "../program.js";
 import { withSweepTimeout } from "../sweeper.js";
 import { type PgClient, PgConnection } from "./pg-connection.js";
+import { POOL_OPTIONS, type PoolOptions, withPoolLimit } from "./pool-limit.js";
 
 interface PgPool {
   readonly ending: boolean;
@@ -121,8 +123,9 @@ function pgDriver(pool: PgPool, enter: Enter): Driver {
   };
 }
 
-export function ledgerOnPool<Tx>(pool: PgPool, enter: Enter): AsyncLedger<Tx> {
-  return ledgerOn(withSweepTimeout(postgresDatabase(pgDriver(pool, enter), { survivesDisconnect: true })));
+export function ledgerOnPool<Tx>(pool: PgPool, enter: Enter, options: PoolOptions): AsyncLedger<Tx> {
+  const database = postgresDatabase(pgDriver(pool, enter), { survivesDisconnect: true });
+  return ledgerOn(withPoolLimit(withSweepTimeout(database), () => pool, options));
 }
 
 /** A `pg.Pool`, by its shape. Both overloads are named, so that the type of `tx` is taken from the first. */
@@ -133,8 +136,9 @@ interface Pool<Client> {
 }
 
 /** A ledger in the database of a `pg.Pool`. `tx` is one of its clients. */
-export function pgLedger<Client>(pool: Pool<Client>): AsyncLedger<Client> {
+export function pgLedger<Client>(pool: Pool<Client>, options: PoolOptions = {}): AsyncLedger<Client> {
   if (!isPgPool(pool))
     throw new TypeError("pgLedger: pass a pg.Pool. Calls cannot share a single pg.Client.");
-  return ledgerOnPool(pool, (client, callback) => callback(client as never));
+  checkOptions("pgLedger", options, POOL_OPTIONS);
+  return ledgerOnPool(pool, (client, callback) => callback(client as never), options);
 }

@@ -1,5 +1,5 @@
 import type { GraphQLResolveInfo } from "graphql";
-import { hasMethods } from "../../options.js";
+import { checkOptions, hasMethods } from "../../options.js";
 import type { AsyncLedger, OnceOptions } from "../../types.js";
 import type { Callback } from "../database.js";
 import { sqliteDatabase } from "../dialects/sqlite.js";
@@ -9,6 +9,7 @@ import { assertInTransaction, type SqliteClient } from "../drivers/group-commit.
 import { endsTransaction, refusingLate, type Send } from "../drivers/late-queries.js";
 import { ormLedger } from "../drivers/orm.js";
 import { type Enter, isPgPool, ledgerOnPool } from "../drivers/pg.js";
+import { POOL_OPTIONS, type PoolOptions } from "../drivers/pool-limit.js";
 import { ledgerOn } from "../ledger.js";
 
 /** A Drizzle database, told by its shape so that it may come from your own copy of Drizzle. */
@@ -82,21 +83,30 @@ function enterThrough(db: WithSession<unknown>): Enter {
 type OnPostgresJs = WithSession<{ unsafe(text: string, values: readonly unknown[]): unknown }>;
 
 /** A ledger in a Drizzle database on a `pg.Pool` or on postgres.js. */
-export function postgresLedger<Db extends DrizzleDatabase>(db: Db): PostgresLedger<TransactionOf<Db>> {
+export function postgresLedger<Db extends DrizzleDatabase>(
+  db: Db,
+  options: PoolOptions = {},
+): PostgresLedger<TransactionOf<Db>> {
+  checkOptions("postgresLedger", options, POOL_OPTIONS);
   const own = db as unknown as OnPostgresJs;
   const client: unknown = own?.session?.client;
-  if (isPgPool(client)) return ledgerOnPool(client, enterThrough(own));
+  if (isPgPool(client)) return ledgerOnPool(client, enterThrough(own), options);
   if (!hasMethods(client, "begin", "unsafe"))
     throw new TypeError(
       'postgresLedger: pass the database that drizzle() returns for a pg.Pool ("drizzle-orm/node-postgres") or for postgres.js ("drizzle-orm/postgres-js").',
     );
-  return ormLedger<OnPostgresJs>("postgresLedger", {
-    dialect: "postgres",
-    transaction: (body) => own.session.transaction(body),
-    enter: refusingLateQueries,
-    query: (tx, text, values) => tx.session.client.unsafe(text, values),
-    survivesDisconnect: false,
-  }) as AsyncLedger<never>;
+  return ormLedger<OnPostgresJs>(
+    "postgresLedger",
+    {
+      dialect: "postgres",
+      pool: () => own.session.client,
+      transaction: (body) => own.session.transaction(body),
+      enter: refusingLateQueries,
+      query: (tx, text, values) => tx.session.client.unsafe(text, values),
+      survivesDisconnect: false,
+    },
+    options,
+  ) as AsyncLedger<never>;
 }
 
 interface Mysql2Connection {
@@ -106,28 +116,42 @@ interface Mysql2Connection {
 }
 
 /** A ledger in a Drizzle database on a mysql2 pool. */
-export function mysqlLedger<Db extends DrizzleDatabase>(db: Db): AsyncLedger<TransactionOf<Db>> {
-  const own = db as unknown as WithSession<{ getConnection(): Promise<Mysql2Connection> }>;
+export function mysqlLedger<Db extends DrizzleDatabase>(
+  db: Db,
+  options: PoolOptions = {},
+): AsyncLedger<TransactionOf<Db>> {
+  checkOptions("mysqlLedger", options, POOL_OPTIONS);
+  const own = db as unknown as WithSession<{
+    readonly pool?: object;
+    getConnection(): Promise<Mysql2Connection>;
+  }>;
   if (!hasMethods(own?.session?.client, "getConnection"))
     throw new TypeError(
       'mysqlLedger: pass the database that drizzle() from "drizzle-orm/mysql2" returns for a pool.',
     );
-  return ormLedger<WithSession<Mysql2Connection>>("mysqlLedger", {
-    dialect: "mysql",
-    transaction: (body) => own.session.transaction(body),
-    async hold(use) {
-      const connection = await own.session.client.getConnection();
-      await use({
-        send: (text) => connection.query(text),
-        transaction: (body) => transactionOn(own, connection, body),
-        destroy: () => connection.destroy(),
-      }).finally(() => connection.release());
+  return ormLedger<WithSession<Mysql2Connection>>(
+    "mysqlLedger",
+    {
+      dialect: "mysql",
+      // mysql2's promise API wraps the pool.
+      pool: () => own.session.client.pool ?? own.session.client,
+      transaction: (body) => own.session.transaction(body),
+      async hold(use) {
+        const connection = await own.session.client.getConnection();
+        await use({
+          send: (text) => connection.query(text),
+          transaction: (body) => transactionOn(own, connection, body),
+          destroy: () => connection.destroy(),
+        }).finally(() => connection.release());
+      },
+      enter: refusingLateQueries,
+      query: async (tx, sql, values) =>
+        (await tx.session.client.query({ sql, nestTables: false, rowsAsArray: false }, values))[0],
+      update: async (tx, sql, values) => Object((await tx.session.client.query(sql, values))[0]).affectedRows,
+      survivesDisconnect: true,
     },
-    enter: refusingLateQueries,
-    query: async (tx, sql, values) =>
-      (await tx.session.client.query({ sql, nestTables: false, rowsAsArray: false }, values))[0],
-    survivesDisconnect: true,
-  }) as AsyncLedger<never>;
+    options,
+  ) as AsyncLedger<never>;
 }
 
 /** A ledger in a Drizzle database on better-sqlite3. */

@@ -17,6 +17,7 @@ interface Knex<Transaction> {
   readonly isTransaction?: boolean;
   readonly client: {
     readonly dialect: string;
+    readonly pool?: object | undefined;
     acquireConnection(): Promise<MysqlConnection>;
     releaseConnection(connection: MysqlConnection): unknown;
   };
@@ -59,6 +60,7 @@ export function knexLedger<Transaction extends KnexTransaction>(
     "knexLedger",
     {
       dialect: client.dialect,
+      pool: () => knex.client.pool ?? knex,
       transaction: (body) => knex.transaction(body),
       async hold(use) {
         const connection = await knex.client.acquireConnection();
@@ -70,6 +72,8 @@ export function knexLedger<Transaction extends KnexTransaction>(
       isTransaction: (tx) => tx?.isTransaction === true,
       query: async (tx, text, values) =>
         client.rowsOf((await tx.raw(text.replace(/\$\d+/g, "?"), values)) as never),
+      update: async (tx, text, values) =>
+        Object(client.rowsOf((await tx.raw(text, values)) as never)).affectedRows,
       survivesDisconnect: true,
     },
     options,

@@ -9,7 +9,11 @@ import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 interface EntityManager {
   readonly queryRunner?: {
     readonly isTransactionActive: boolean;
-    query(text: string, values: unknown[], structured: true): Promise<{ records: unknown[] }>;
+    query(
+      text: string,
+      values: unknown[],
+      structured: true,
+    ): Promise<{ records: unknown[]; affected?: number }>;
   };
 }
 
@@ -20,6 +24,7 @@ interface Transacting<Manager> {
 interface DataSource<Manager> extends Transacting<Manager> {
   readonly options: { readonly type: string };
   readonly manager: Manager;
+  readonly driver: object;
   createQueryRunner(): {
     readonly manager: Transacting<Manager>;
     connect(): Promise<MysqlConnection>;
@@ -79,6 +84,11 @@ export function typeormLedger<Manager extends EntityManager>(
     "typeormLedger",
     {
       dialect,
+      pool() {
+        // Its drivers for PostgreSQL and for MySQL. The latter has no single pool if there are replicas.
+        const { master, pool } = dataSource.driver as { master?: object; pool?: object };
+        return master ?? pool ?? dataSource;
+      },
       transaction: (body) => dataSource.transaction(body),
       async hold(use) {
         const runner = dataSource.createQueryRunner();
@@ -95,6 +105,8 @@ export function typeormLedger<Manager extends EntityManager>(
       isTransaction: (manager) => manager?.queryRunner?.isTransactionActive === true,
       // The manager's own `query` answers a DELETE with [rows, count].
       query: async ({ queryRunner }, text, values) => (await queryRunner?.query(text, values, true))?.records,
+      update: async ({ queryRunner }, text, values) =>
+        (await queryRunner?.query(text, values, true))?.affected,
       survivesDisconnect: true,
     },
     options,

@@ -1,0 +1,90 @@
+// The ledger's callbacks leave a connection of the user's pool to everything else.
+import { drizzle } from "drizzle-orm/node-postgres";
+import { describe, expect, test } from "vitest";
+import { postgresLedger } from "../../../src/dedupe/drizzle.js";
+import { knexLedger, kyselyLedger, pgLedger, sqlLedger } from "../../../src/dedupe/sql.js";
+import { PG } from "../../ledger/stack.js";
+import { fail, loadFirst, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
+import { missing } from "../../support/programs.js";
+import { ALL_STACKS, KNEX_MYSQL, KYSELY_MYSQL, stackNamed } from "./stacks.js";
+
+const STACKS = [...ALL_STACKS, KNEX_MYSQL, stackNamed("Drizzle 1.0 on MySQL")].filter(
+  ({ dialect }) => dialect !== "sqlite",
+);
+loadFirst(STACKS);
+
+/** Thirty distinct calls at once, spread over the ledgers, whose callbacks each read through the pool. */
+async function crowd(rig: Rig, ledgers, mode = "enforce") {
+  let running = 0;
+  let most = 0;
+  async function callback(tx) {
+    most = Math.max(most, ++running);
+    await rig.insert(tx, "tea");
+    await rig.raw(rig.db, "select 1");
+    running--;
+    return "sold";
+  }
+  const servers = ledgers.map((ledger) =>
+    rig.server({ mode, ledger, resolve: (_args, info) => ledger.once(info, callback) }),
+  );
+  const answers = await Promise.all(
+    Array.from({ length: 30 }, (_, item) =>
+      servers[item % servers.length].call(`replay(item: "${mode} ${item}")`),
+    ),
+  );
+  expect(answers).toEqual(Array(30).fill("sold"));
+  return most;
+}
+
+for (const stack of STACKS) {
+  // Where the size cannot be read, it is taken to be 10.
+  const connections = /Prisma|Kysely|Sequelize/.test(stack.name) ? 10 : 3;
+  test.skipIf(unavailable(stack))(
+    `on ${stack.name}, callbacks that also query through the pool all succeed, in every mode`,
+    async (t) => {
+      const rig = await ownRig(t, stack, { connections });
+      for (const mode of ["enforce", "observe", "off"])
+        expect(await crowd(rig, [rig.ledger], mode), mode).toBeLessThan(connections);
+
+      expect(await rig.sales()).toHaveLength(90);
+    },
+  );
+}
+
+describe.skipIf(missing("postgres", "mysql"))("the limit on callbacks", () => {
+  test("is shared by the ledgers on one pool", async (t) => {
+    const rig = await ownRig(t, PG, { connections: 3 });
+    const ledgers = [rig.ledger, pgLedger(rig.db), postgresLedger(drizzle(rig.db))];
+
+    expect(await crowd({ ...rig, insert: async () => {} }, ledgers)).toBe(2);
+  });
+
+  test("is maxTransactions, also between the instances that Kysely derives", async (t) => {
+    const rig = await ownRig(t, KYSELY_MYSQL, { connections: 3 });
+    const options = { dialect: "mysql", maxTransactions: 1 } as const;
+
+    expect(
+      await crowd(rig, [kyselyLedger(rig.db, options), kyselyLedger(rig.db.withoutPlugins(), options)]),
+    ).toBe(1);
+  });
+
+  test("gets back the turn of a call that fails", async (t) => {
+    const rig = await ownRig(t, PG, { connections: 2 });
+    const answers = [1, 2, 3].map((item) => rig.call(`replay(item: "${item}")`, { finish: () => fail() }));
+
+    expect(await Promise.all(answers)).toEqual(Array(3).fill("failed"));
+  });
+
+  test("must be a whole number above 0", async (t) => {
+    const [onPg, onKnex] = [await ownRig(t, PG), await ownRig(t, KNEX_MYSQL)];
+    for (const maxTransactions of [0, 1.5, "4"]) {
+      for (const make of [
+        () => pgLedger(onPg.db, { maxTransactions }),
+        () => postgresLedger(drizzle(onPg.db), { maxTransactions }),
+        () => knexLedger(onKnex.db, { maxTransactions }),
+        () => sqlLedger({ dialect: "mysql", transaction() {}, query() {}, maxTransactions }),
+      ])
+        expect(make).toThrow(/Ledger: maxTransactions must be a whole number from 1/);
+    }
+  });
+});
