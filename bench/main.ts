@@ -14,6 +14,7 @@ import { largeArguments } from "./large-arguments.js";
 import { distantOrders, orders, pooledOrders } from "./orders.js";
 import { overhead } from "./overhead.js";
 import { chargeThenWrite, ledgerLatency, ledgerWrite, ormWrite } from "./payments.js";
+import { besideRedis, storeGrowth, storeSoak } from "./postgres-store.js";
 import { Profiler } from "./profile.js";
 import type { Comparison, Plan } from "./rounds.js";
 import { soak } from "./soak.js";
@@ -40,6 +41,9 @@ const BY_DEFAULT: Rows = {
   kysely: (plan) => ormWrite(plan, "Kysely"),
   knex: (plan) => ormWrite(plan, "Knex"),
   typeorm: (plan) => ormWrite(plan, "TypeORM"),
+  store: (plan) => besideRedis(plan, "insert"),
+  "store-ledger": (plan) => besideRedis(plan, "ledger"),
+  "store-only": (plan) => besideRedis(plan, "store only"),
   overhead,
   latency: ledgerLatency,
 };
@@ -49,6 +53,8 @@ const ROWS: Rows = {
   "sqlite-growth": (plan) => growth(plan, "SQLite"),
   "postgres-growth": (plan) => growth(plan, "PostgreSQL"),
   "steps-growth": stepsGrowth,
+  "store-growth": storeGrowth,
+  "store-soak": (plan) => storeSoak(plan, soakMs),
   "large-arguments": largeArguments,
   soak,
 };
@@ -80,6 +86,7 @@ const command = new Command("npm run bench --")
     atLeast(0),
     10_000,
   )
+  .option("--soak-ms <ms>", "the length of store-soak", atLeast(10), 300_000)
   .option("--against <commit>", "compare with that commit of this package, in place of the peers")
   .option("--chart <file>", "draw the comparisons into this SVG file")
   .option(
@@ -87,8 +94,8 @@ const command = new Command("npm run bench --")
     "save our contender's CPU profile as <row>.cpuprofile, and print its top; this slows it",
   )
   .parse();
-const { against, chart, profile, ...timing } = command.opts<
-  Omit<Plan, "profiler" | "baseline"> & { against?: string; chart?: string; profile?: true }
+const { against, chart, profile, soakMs, ...timing } = command.opts<
+  Omit<Plan, "profiler" | "baseline"> & { against?: string; chart?: string; profile?: true; soakMs: number }
 >();
 
 const named = command.processedArgs[0] as string[];

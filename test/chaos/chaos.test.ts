@@ -44,6 +44,15 @@ describe.skipIf(missing("redis"))(
       },
     );
 
+    test.skipIf(missing("postgres"))("every order is stored once with PostgreSQL as the store", async () => {
+      const { code, output } = await chaos("--postgres-store --faults 8");
+      expect(code, output).toBe(0);
+      expect(output).toMatch(/^acknowledged orders +600$/m);
+      expect(output).toMatch(/^orders in the database +600$/m);
+      for (const fault of ["PostgreSQL restarted", "PostgreSQL crashed", "store's table emptied"])
+        expect(output).toContain(`1 × ${fault}`);
+    });
+
     test("with the ledger taken out, duplicates are found", async () => {
       const { code, output } = await chaos("--no-ledger --faults 7");
       expect(output).toMatch(/^duplicated +[1-9]/m);

@@ -7,7 +7,7 @@ import { LEASE_MS, type Rig, type RigOptions } from "./rig.js";
 export interface Fault {
   readonly name: string;
   /** Faults of one lane take turns. The two lanes overlap. */
-  readonly lane: "servers" | "redis";
+  readonly lane: "servers" | "store";
   /** Does the damage, and resolves once it is repaired. */
   strike(rig: Rig, random: Random): Promise<void>;
 }
@@ -16,7 +16,7 @@ const RESPONSES_LOST = 10;
 
 const pastTheLease = (random: Random): Promise<void> => sleep(LEASE_MS * 1.5 + random.below(LEASE_MS));
 
-const FAULTS: Fault[] = [
+const SERVER_FAULTS: Fault[] = [
   {
     name: "server killed",
     lane: "servers",
@@ -45,10 +45,13 @@ const FAULTS: Fault[] = [
       for (let lost = 0; lost < RESPONSES_LOST; lost++) void proxy.dropNextResponse();
     },
   },
-  { name: "Redis wiped", lane: "redis", strike: ({ redis }) => redis.flush() },
+];
+
+const REDIS_FAULTS: Fault[] = [
+  { name: "Redis wiped", lane: "store", strike: ({ redis }) => redis.flush() },
   {
     name: "Redis connections cut",
-    lane: "redis",
+    lane: "store",
     async strike({ redis }) {
       for (const master of await redis.masters()) {
         for (const type of ["normal", "pubsub"]) await master.call("CLIENT", "KILL", "TYPE", type);
@@ -57,7 +60,7 @@ const FAULTS: Fault[] = [
   },
   {
     name: "Redis master killed",
-    lane: "redis",
+    lane: "store",
     async strike({ redis }, random) {
       const master = random.pick(await redis.masters());
       await master.kill();
@@ -68,7 +71,7 @@ const FAULTS: Fault[] = [
   },
   {
     name: "Redis master frozen",
-    lane: "redis",
+    lane: "store",
     async strike({ redis }, random) {
       const master = random.pick(await redis.masters());
       master.freeze();
@@ -88,7 +91,33 @@ const POSTGRES_CUT: Fault = {
   },
 };
 
-export interface ScheduleOptions extends Pick<RigOptions, "database"> {
+/** They share the servers' lane: each needs PostgreSQL to be up, and so does a server that starts. */
+const POSTGRES_STORE_FAULTS: Fault[] = [
+  {
+    name: "store's table emptied",
+    lane: "servers",
+    strike: async ({ databaseUrl }) => void (await query(databaseUrl, "truncate dedupe.dedupe_store")),
+  },
+  {
+    name: "store's table locked",
+    lane: "servers",
+    async strike({ databaseUrl }) {
+      await query(databaseUrl, `lock table dedupe.dedupe_store; select pg_sleep(${(2 * LEASE_MS) / 1000})`);
+    },
+  },
+  { name: "PostgreSQL restarted", lane: "servers", strike: async ({ postgres }) => postgres?.restart() },
+  {
+    name: "PostgreSQL crashed",
+    lane: "servers",
+    async strike({ postgres }, random) {
+      await postgres?.crash();
+      await pastTheLease(random);
+      await postgres?.restart();
+    },
+  },
+];
+
+export interface ScheduleOptions extends Pick<RigOptions, "database" | "postgresStore"> {
   seed: number;
   orders: number;
   faults: number;
@@ -99,11 +128,12 @@ export interface ScheduleOptions extends Pick<RigOptions, "database"> {
  * kind comes once before any comes twice. The first and last stretch of orders have none.
  */
 export function schedule(
-  { seed, orders, faults, database }: ScheduleOptions,
+  { seed, orders, faults, database, postgresStore }: ScheduleOptions,
   more: Fault[] = [],
 ): Map<number, Fault> {
   const random = seeded(seed, "schedule");
-  const kinds = [...FAULTS, ...(database === "postgres" ? [POSTGRES_CUT] : []), ...more];
+  const ofStore = postgresStore ? POSTGRES_STORE_FAULTS : REDIS_FAULTS;
+  const kinds = [...SERVER_FAULTS, ...ofStore, ...(database === "postgres" ? [POSTGRES_CUT] : []), ...more];
   const stretch = Math.floor(orders / (faults + 2));
   const deck: Fault[] = [];
   return new Map(

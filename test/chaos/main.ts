@@ -24,6 +24,11 @@ const command = new Command("npm run chaos --")
   .addOption(new Option("--database <name>", "where orders go").choices(DATABASES).default("sqlite"))
   .option("--no-ledger", "leave the lock as the only guard, to see the duplicates that it lets through")
   .addOption(
+    new Option("--postgres-store", "use PostgreSQL as the store, in place of Redis, and restart and crash it")
+      .implies({ database: "postgres" })
+      .conflicts(["topology", "payments"]),
+  )
+  .addOption(
     new Option(
       "--payments",
       "pay invoices through examples/payments instead, and check every charge (--orders counts invoices; " +
@@ -35,6 +40,8 @@ const command = new Command("npm run chaos --")
   .parse();
 const options = command.opts<ChaosOptions & { payments?: true }>();
 if (options.payments && options.database !== "postgres") command.error("error: --payments needs postgres");
+if (options.postgresStore && options.database !== "postgres")
+  command.error("error: --postgres-store needs postgres");
 if (options.orders < options.faults + 2) command.error("error: --orders must be at least --faults plus 2");
 
 install("redis");

@@ -1,9 +1,9 @@
 // Everything that a chaos run breaks: built servers behind proxies, a Redis topology and a database.
 import { newSqlitePath } from "../support/database.js";
-import { startPostgres } from "../support/postgres.js";
+import { type Postgres, startPostgres } from "../support/postgres.js";
 import { startProxy, type TcpProxy } from "../support/proxy.js";
 import { type Server, startServer } from "../support/server.js";
-import { TOPOLOGIES, type Topology } from "./topologies.js";
+import { NO_REDIS, TOPOLOGIES, type Topology } from "./topologies.js";
 
 export const DATABASES = ["sqlite", "postgres"] as const;
 
@@ -15,6 +15,8 @@ export interface RigOptions {
   database: (typeof DATABASES)[number];
   servers: number;
   ledger: boolean;
+  /** The database is the store too, and there is no Redis. */
+  postgresStore?: boolean;
 }
 
 /** What the faults need of a server process. */
@@ -36,6 +38,7 @@ export interface Host {
 export interface Rig {
   readonly hosts: Host[];
   readonly redis: Topology;
+  readonly postgres: Postgres | undefined;
   readonly databaseUrl: string;
   /** The last output of each server process that ended without being killed. */
   readonly crashes: string[];
@@ -43,14 +46,14 @@ export interface Rig {
   stop(): Promise<void>;
 }
 
-const NO_LEDGER = new URL("no-ledger/preload.js", import.meta.url).href;
+const preload = (folder: string): string => `--import=${new URL(`${folder}/preload.js`, import.meta.url)}`;
 
 export async function startRig(
-  { topology, database, servers, ledger }: RigOptions,
+  { topology, database, servers, ledger, postgresStore }: RigOptions,
   launch: Launch = startServer,
 ): Promise<Rig> {
   const [redis, postgres] = await Promise.all([
-    TOPOLOGIES[topology](),
+    postgresStore ? NO_REDIS : TOPOLOGIES[topology](),
     // No fault crashes the machine, so waiting for the disk would only slow the run.
     database === "postgres" ? startPostgres({ args: ["-c", "fsync=off"] }) : undefined,
   ]);
@@ -60,7 +63,9 @@ export async function startRig(
     DATABASE_URL: databaseUrl,
     LEASE_MS: `${LEASE_MS}`,
     LOG_LEVEL: "error",
-    ...(!ledger && { NODE_OPTIONS: `--import=${NO_LEDGER}` }),
+    NODE_OPTIONS: [...(ledger ? [] : ["no-ledger"]), ...(postgresStore ? ["postgres-store"] : [])]
+      .map(preload)
+      .join(" "),
   };
   const hosts = await Promise.all(Array.from({ length: servers }, () => launch(env).then(behindProxy)));
   const crashes: string[] = [];
@@ -73,7 +78,7 @@ export async function startRig(
     await Promise.all(hosts.flatMap(({ server, proxy }) => [kill(server), proxy.stop()]));
     await Promise.all([redis.stop(), postgres?.stop()]);
   }
-  return { hosts, redis, databaseUrl, crashes, kill, stop };
+  return { hosts, redis, postgres, databaseUrl, crashes, kill, stop };
 }
 
 async function behindProxy(server: Target): Promise<Host> {

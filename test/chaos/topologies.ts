@@ -23,6 +23,8 @@ function independent(deployment: RedisDeployment, nodes: RedisServer[]): Topolog
   };
 }
 
+export const NO_REDIS: Topology = independent({ env: {}, flush: async () => {}, stop: async () => {} }, []);
+
 export const TOPOLOGIES = {
   async single(): Promise<Topology> {
     const redis = await startRedis();

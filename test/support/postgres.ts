@@ -15,6 +15,8 @@ export interface Postgres {
   log(): string;
   /** Ends every connection and shuts down. */
   stop(): Promise<void>;
+  /** Ends at once, as in a crash: commits that did not wait for the disk may be lost. */
+  crash(): Promise<void>;
   /** Stops the server if it runs, and starts it on the same port, with its data. */
   restart(): Promise<void>;
 }
@@ -52,6 +54,7 @@ export async function startPostgres({ args = [] }: { args?: string[] } = {}): Pr
     },
     log: () => child.output(),
     stop,
+    crash: async () => void (await child.end("SIGQUIT")),
     restart: () => stop().then(launch),
   };
 }
