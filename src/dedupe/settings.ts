@@ -22,7 +22,7 @@ export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
 
 export function settingsFrom(options: DedupeOptions): Settings {
   const store: Check = [
-    "memoryStore(), redisStore(client) or quorumStore(stores)",
+    "memoryStore(), redisStore(client), postgresStore(pool) or quorumStore(stores)",
     (value) => hasMethods(value, "acquire"),
   ];
   checkOptions("createDedupe", { ...options, store: options?.store ?? null }, {
