@@ -13,6 +13,7 @@ const QUICK = [
   "test/library/**/*.test.ts",
   "test/ledger/overlapping-tries.test.ts",
   "test/ledger/sqlite-suite.test.ts",
+  "test/ledger/state.test.ts",
   "test/client/rules.test.ts",
   "test/stores/memory.test.ts",
   "test/chaos/history.test.ts",

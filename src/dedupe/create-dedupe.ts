@@ -1,13 +1,10 @@
 import { Engine } from "./engine/engine.js";
+import { required, startGuardOf } from "./engine/start-guard.js";
 import type { Warn } from "./events.js";
-import { FieldCall } from "./graphql/field-call.js";
+import { FIELD_FRONT, fieldCall } from "./graphql/field-call.js";
 import { outsideCalls } from "./graphql/outside.js";
-import { databaseOf } from "./ledger/ledger.js";
-import { abandonAttempt, listUnfinished, resolveStep } from "./ledger/protocol/unfinished.js";
-import { startSweeping } from "./ledger/sweeper.js";
-import { sleep } from "./promises.js";
 import { Fields } from "./registry/fields.js";
-import { Registry } from "./registry/registry.js";
+import { forget, inspect, remember } from "./registry/registry.js";
 import type { Wrap } from "./schema/apply.js";
 import { typeDefs } from "./schema/directive.js";
 import { assertSupportedGraphql } from "./schema/input-values.js";
@@ -21,16 +18,15 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
   const settings = settingsFrom(options as DedupeOptions);
   const warn: Warn = (code, message) => settings.emit({ type: "warning", code, message });
   const fields = new Fields(settings);
-  const engine = new Engine(settings, (target) => fields.keysOf(target, false).keySet);
-  const wrap: Wrap = (rule, resolver) => (source, args, context, info) => {
-    const resolve = (): unknown => resolver(source, args, context, info);
-    return engine.answer(new FieldCall(settings, { rule, args, context, info, resolve }));
+  const guard = startGuardOf({ settings, warn, keysOf: (target) => fields.keysOf(target, false).keySet });
+  const engine = new Engine(settings, guard);
+  const wrap: Wrap = (rule, resolve) => (source, args, context, info) => {
+    const resolver = (): unknown => resolve(source, args, context, info);
+    return engine.answer(fieldCall(FIELD_FRONT, settings, { rule, args, context, info, resolver }));
   };
-  const registry = new Registry(settings);
+  const registry = { settings, rows: guard?.keys };
   const protector = new Protector({ settings, wrap, fields });
   const leaveStore = settings.store.open(warn);
-  const database = databaseOf(settings.ledger);
-  const stopSweeping = database && startSweeping(database, warn);
   let closing: Promise<void> | undefined;
 
   return {
@@ -39,18 +35,17 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
     apply: (schema, applyOptions) => protector.apply(schema, applyOptions),
     check: (schema) => protector.check(schema),
     middleware: protector.middleware.bind(protector) as Dedupe["middleware"],
-    ...outsideCalls(settings, fields, (call) => engine.answer(call)),
-    inspect: async (field, args, owner) => registry.inspect(fields.keysOf({ ...owner, field, args }, false)),
-    remember: async (field, args, owner) => registry.remember(fields.keysOf({ ...owner, field, args }, true)),
-    forget: async (field, args, owner) => registry.forget(fields.keysOf({ ...owner, field, args }, false)),
-    unfinished: (listOptions) => listUnfinished(settings, listOptions),
-    resolveStep: (id, name, value) => resolveStep(settings, id, name, value),
-    abandon: (id) => abandonAttempt(settings, id),
+    ...outsideCalls(settings, fields, guard, (call) => engine.answer(call)),
+    inspect: async (field, args, owner) => inspect(registry, fields.keysOf({ ...owner, field, args }, false)),
+    remember: async (field, args, owner) =>
+      remember(registry, fields.keysOf({ ...owner, field, args }, true)),
+    forget: async (field, args, owner) => forget(registry, fields.keysOf({ ...owner, field, args }, false)),
+    unfinished: async (listOptions) => required(guard, "unfinished").attempts.unfinished(listOptions),
+    resolveStep: async (id, name, value) =>
+      required(guard, "resolveStep").attempts.resolveStep(id, name, value),
+    abandon: async (id) => required(guard, "abandon").attempts.abandon(id),
     close() {
-      closing ??= Promise.all([
-        engine.close(),
-        stopSweeping && Promise.race([stopSweeping(), sleep(settings.maxRunMs, { ref: false })]),
-      ]).then(leaveStore);
+      closing ??= Promise.all([engine.close(), guard?.close()]).then(leaveStore);
       return closing;
     },
   };

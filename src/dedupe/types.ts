@@ -51,7 +51,7 @@ export type Mode = "enforce" | "observe" | "off";
 
 export interface DedupeOptions<Context = unknown> {
   store: Store;
-  /** Registers a ledger, so that it is swept and `inspect`, `remember` and `forget` cover it. */
+  /** The one ledger on which `once` may be called. It is swept, and `inspect`, `remember` and `forget` cover it. */
   ledger?: Ledger | undefined;
   /** Names the caller. Needed by fields that are CALLER-scoped or can replay. */
   caller?: IdHook<Context> | undefined;

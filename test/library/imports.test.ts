@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { buildSync } from "esbuild";
 import { expect, test } from "vitest";
 
 /** Each source file, and the source files that it imports, if only for their types. */
@@ -32,4 +33,13 @@ test("src has no import cycle", () => {
   const imports = importsUnder("src");
   expect(imports.get("src/dedupe/index.ts")).toContain("src/dedupe/create-dedupe.ts");
   expect(cyclesIn(imports)).toEqual([]);
+});
+
+test("the root entry loads nothing of the ledger", () => {
+  const entry = { entryPoints: ["src/dedupe/index.ts"], packages: "external", platform: "node" } as const;
+  const loaded = Object.keys(
+    buildSync({ ...entry, bundle: true, write: false, metafile: true }).metafile.inputs,
+  );
+  expect(loaded).toContain("src/dedupe/engine/engine.ts");
+  expect(loaded.filter((file) => file.includes("/ledger/"))).toEqual([]);
 });

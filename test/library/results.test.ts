@@ -3,7 +3,7 @@ import { parse } from "devalue";
 import { transform } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { createDedupe, memoryStore } from "../../src/dedupe/index.js";
-import { deserialized, serialized } from "../../src/dedupe/ledger/protocol/attempt.js";
+import { deserialized, serialized } from "../../src/dedupe/ledger/steps/attempt.js";
 import { settingsFrom } from "../../src/dedupe/settings.js";
 import { guarded } from "./harness.js";
 

@@ -9,13 +9,15 @@ export type Simulation = typeof import("./schedule.js");
 
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
+/** A function's name is a variable of its module, so a line at the module's end can give it another value. */
 function removing(guard: Guard): Plugin {
-  const { file, text, replacement } = GUARDS[guard];
+  const { file, name } = GUARDS[guard];
   const path = here(`../../src/dedupe/${file}`);
-  const parts = readFileSync(path, "utf8").split(text);
-  if (parts.length !== 2)
-    throw new Error(`${file} must have "${text}" once. Update "${guard}" in guards.ts.`);
-  const edited = { contents: parts.join(replacement), loader: "ts" } as const;
+  const contents = `${readFileSync(path, "utf8")}
+    import { GUARDS } from ${JSON.stringify(here("guards.ts"))};
+    if (typeof ${name} !== "function") throw new Error('${file} has no ${name}. Update "${guard}" in guards.ts.');
+    ${name} = GUARDS["${guard}"].weaken(${name});`;
+  const edited = { contents, loader: "ts" } as const;
   return {
     name: guard,
     setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, (found) => (found.path === path ? edited : null)),

@@ -1,12 +1,13 @@
 import type { Key } from "../identity/keys.js";
-import { freeForgotten, isInLedger, type SharedReads } from "../ledger/protocol/keys.js";
 import { newOwner } from "../owner.js";
 import { sleep } from "../promises.js";
 import { inProgress, unavailable } from "../rejections.js";
 import { freeing, type Hold, isKept, type Records } from "../stores/store.js";
-import type { Call } from "./call.js";
+import { begin, type Call, waitMsOf } from "./call.js";
+import type { DatabaseGuard } from "./database-guard.js";
 import { decideByRecords, labelAmong, type Reject, type Replay, reject, type Wait } from "./decision.js";
 import { Lock } from "./lock.js";
+import { report } from "./reporting.js";
 import type { Waiter, WaitQueues, Wakes } from "./wait-queues.js";
 
 /** How often to ask again after a quorum's split vote, or a grant that came too late to use. */
@@ -42,9 +43,9 @@ function newHold({ identity: { keySet, fingerprint }, settings }: Call): Hold {
 
 /** What `onOutage` says. A call that proceeds gets a hold, so that its success is kept if the store is back by then. */
 function afterOutage(call: Call, error: unknown, hold: Hold = newHold(call)): Run | Reject {
-  call.report({ type: "storeError", operation: "acquire", error });
+  report(call, { type: "storeError", operation: "acquire", error });
   if (!call.rule.proceeds) return reject(unavailable("store"));
-  call.report({ type: "proceeded", error });
+  report(call, { type: "proceeded", error });
   return run(new Lock(call, hold));
 }
 
@@ -79,39 +80,28 @@ function runningKeys({ identity: { keys } }: Call, { records }: Blocked): readon
   return running.length > 0 ? running : keys;
 }
 
-/**
- * The same request has succeeded under another idempotency key. If this call's key had joined that
- * attempt, the ledger has a result for it, of which the store knows nothing.
- */
-function mayHaveJoined({ identity: { sentKey, fingerprint } }: Call, records: Records): boolean {
-  return sentKey && !records[0] && records.some((each) => isKept(each) && each?.fingerprint === fingerprint);
-}
-
-const ledgerMayOverrule = (call: Call, records: Records): boolean =>
-  records.some(isInLedger) || mayHaveJoined(call, records);
-
 /** Decides what becomes of each call, after a wait if need be. wait-queues.ts explains the waiting. */
 export class Admission {
   readonly #queues: WaitQueues;
-  readonly #ledger: SharedReads | undefined;
+  readonly #guard: DatabaseGuard | undefined;
   #closed = false;
 
-  constructor(queues: WaitQueues, ledger: SharedReads | undefined) {
+  constructor(queues: WaitQueues, guard: DatabaseGuard | undefined) {
     this.#queues = queues;
-    this.#ledger = ledger;
+    this.#guard = guard;
   }
 
   async decide(call: Call): Promise<Decision> {
     if (call.identity.keys.length === 0) return run(new Lock(call));
-    const waiter = call.waitMs > 0 && call.mode === "enforce" ? this.#queues.newWaiter(call) : undefined;
+    const waiter = waitMsOf(call) > 0 && call.mode === "enforce" ? this.#queues.newWaiter(call) : undefined;
     let answer = await this.#askStore(call, waiter);
-    if (answer.kind === "blocked" && this.#ledger) answer = await this.#askLedger(call, waiter, answer);
+    if (answer.kind === "blocked" && this.#guard) answer = await this.#askGuard(call, waiter, answer);
     if (answer.kind !== "blocked") return answer;
     const decision = decideByRecords(call, answer.records, "store");
     if (decision) return decision;
     if (waiter) return this.#wait(waiter, answer);
     const key = labelAmong(runningKeys(call, answer));
-    return call.waitMs > 0 ? { kind: "wait", key } : reject(inProgress(call.rule, "store", key));
+    return waitMsOf(call) > 0 ? { kind: "wait", key } : reject(inProgress(call.rule, "store", key));
   }
 
   /** Refuses the calls that are still waiting. */
@@ -124,10 +114,10 @@ export class Admission {
   async #wait(waiter: Waiter, firstAnswer: Blocked): Promise<Decision> {
     const { call } = waiter;
     const startedAt = performance.now();
-    const leftMs = (): number => startedAt + call.waitMs - performance.now();
+    const leftMs = (): number => startedAt + waitMsOf(call) - performance.now();
     let blocked = firstAnswer;
     let wakes: Wakes = "next";
-    const signal = call.requestSignal();
+    const signal = call.front.signal(call);
     const onAbort = (): void => waiter.wake();
     signal?.addEventListener("abort", onAbort);
     try {
@@ -135,14 +125,14 @@ export class Admission {
         signal?.throwIfAborted();
         // 1. Sleep. Skip that if the earlier waiters left during our read: nobody would wake us.
         if (!blocked.onlyRead || this.#isBehindOthers(waiter)) await this.#queues.sleep(waiter, leftMs());
-        call.begin();
+        begin(call);
 
         // 2. Take the lease that was passed on, or else ask the store again.
         const inherited = waiter.takeInherited();
         if (!inherited) signal?.throwIfAborted();
         if (!inherited && (this.#closed || leftMs() < -MAX_OVERDUE_MS)) break;
         let answer = inherited ? run(inherited) : await this.#askStore(call, waiter);
-        if (answer.kind === "blocked" && this.#ledger) answer = await this.#askLedger(call, waiter, answer);
+        if (answer.kind === "blocked" && this.#guard) answer = await this.#askGuard(call, waiter, answer);
         if (answer.kind === "run") {
           if (answer.lock.askedAt !== undefined) wakes = "nobody";
           answer.lock.streakEndsAt = waiter.streakEndsAt;
@@ -204,22 +194,14 @@ export class Admission {
     return acquire(call, true);
   }
 
-  /** Checks the store's answer where the ledger may know better. If the database cannot tell, the store's stands. */
-  async #askLedger(call: Call, waiter: Waiter | undefined, blocked: Blocked): Promise<Answer> {
-    const { keySet, fingerprint } = call.identity;
+  /** Checks the store's answer where the database may know better. */
+  async #askGuard(call: Call, waiter: Waiter | undefined, blocked: Blocked): Promise<Answer> {
     let answer: Answer = blocked;
     for (let freed = 0; answer.kind === "blocked" && freed < MAX_STALE_RECORDS; freed++) {
-      const { records } = answer;
-      const rows =
-        ledgerMayOverrule(call, records) && (await this.#ledger?.read(call.tenant, keySet.digests));
-      if (!rows) break;
       try {
-        // A permanent key may have been forgotten while the store could not be told.
-        if (!(await freeForgotten(call.settings.store, keySet, { records, rows }, isInLedger))) {
-          const ledgerHasResult = rows[0]?.result !== undefined && rows[0].fingerprint === fingerprint;
-          // The resolver may run without the keys, since the ledger will replay it.
-          return ledgerHasResult && mayHaveJoined(call, records) ? run(new Lock(call)) : answer;
-        }
+        const opinion = await this.#guard?.review(call, answer.records);
+        // The resolver may run without the keys, since the ledger will replay it.
+        if (opinion !== "freed") return opinion === "replays" ? run(new Lock(call)) : answer;
       } catch (error) {
         return afterOutage(call, error);
       }

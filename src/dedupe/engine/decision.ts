@@ -7,8 +7,8 @@ import type { Call } from "./call.js";
 
 export interface Replay {
   readonly kind: "replay";
-  /** The stored result. */
-  readonly text: string;
+  /** Makes the stored result again. May return a promise. */
+  readonly restore: () => unknown;
 }
 
 export interface Reject {
@@ -41,7 +41,8 @@ export function decideByRecords(
     // The listed keys of a call with an idempotency key lead to no replay: a new key means a new request.
     for (const record of sentKey ? records.slice(0, 1) : records) {
       const text = record?.fingerprint === fingerprint ? record.result : undefined;
-      if (text !== undefined && call.canRestore(text)) return { kind: "replay", text };
+      const restore = text !== undefined && call.front.restorer(call, text);
+      if (restore) return { kind: "replay", restore };
     }
   }
   if (!records.some(isKept)) return undefined;

@@ -1,36 +1,30 @@
-import { KeyMaker } from "../identity/keys.js";
-import { databaseOf } from "../ledger/ledger.js";
-import { isHeldByAttempt, SharedReads } from "../ledger/protocol/keys.js";
-import type { LedgerContext } from "../ledger/protocol/once.js";
-import { isThenable } from "../promises.js";
 import { isRejection, unavailable } from "../rejections.js";
-import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
 import { freeing, type Hold, type Retention } from "../stores/store.js";
 import { Admission, type Decision, run } from "./admission.js";
-import type { Call, Ending } from "./call.js";
+import { begin, type Call, type Ending } from "./call.js";
+import type { DatabaseGuard } from "./database-guard.js";
 import { observationOf, reject } from "./decision.js";
+import { chooseMode, identify, skipRejection } from "./identify.js";
 import { Lock } from "./lock.js";
+import { observe, reportOutcome } from "./reporting.js";
 import { Running } from "./running.js";
 import { Settler } from "./settler.js";
 import { WaitQueues } from "./wait-queues.js";
 
 /** What the store should do with each key of a call that has ended. */
-function retentionsOf({ call, session, keepsOnFailure }: Running, ending: Ending): Retention[] {
+function retentionsOf({ call, keysAfter, keepsOnFailure }: Running, ending: Ending): Retention[] {
   const { keys, keySet, canReplay } = call.identity;
-  const keysAfter = session?.keysAfter ?? "asUsual";
   if (keysAfter === "free" || !(ending.kind === "succeeded" || keepsOnFailure)) return freeing(keySet);
-  const text = ending.kind === "succeeded" && canReplay ? call.store(ending.result) : undefined;
-  const inLedger = keysAfter === "inLedger";
+  const text = ending.kind === "succeeded" && canReplay ? call.front.store(call, ending.result) : undefined;
+  const inLedger = keysAfter === "deferToLedger";
   return keys.map(({ ttlMs, holdsResult }) => ({ ttlMs, result: holdsResult ? text : undefined, inLedger }));
 }
 
 /** Takes each call to a guarded field from its arguments to its answer. */
 export class Engine {
   readonly #settings: Settings;
-  readonly #makers = new WeakMap<Rule, KeyMaker>();
-  readonly #ledgerContext: LedgerContext;
-  readonly #ledgerReads: SharedReads | undefined;
+  readonly #guard: DatabaseGuard | undefined;
   readonly #queues: WaitQueues;
   readonly #admission: Admission;
   readonly #settler: Settler;
@@ -38,34 +32,30 @@ export class Engine {
   /** Set by `close`. */
   #onIdle: (() => void) | undefined;
 
-  constructor(settings: Settings, keysOf: LedgerContext["keysOf"]) {
-    const database = databaseOf(settings.ledger);
+  constructor(settings: Settings, guard: DatabaseGuard | undefined) {
     this.#settings = settings;
-    this.#ledgerContext = { keysOf, emptyCommits: new Map() };
-    this.#ledgerReads = database && new SharedReads(database);
+    this.#guard = guard;
     this.#queues = new WaitQueues(settings.store);
-    this.#admission = new Admission(this.#queues, this.#ledgerReads);
+    this.#admission = new Admission(this.#queues, guard);
     this.#settler = new Settler(settings.store);
   }
 
   async answer(call: Call): Promise<unknown> {
+    const { front } = call;
     const closed = this.#onIdle !== undefined;
     this.#calls++;
     try {
       // 1. Authorise and identify the call. A resumed one has the keys of its attempt.
-      if (this.#settings.authorize) await call.authorize();
-      if (!call.resumes) call.chooseMode();
+      if (this.#settings.authorize) await front.authorize(call);
+      if (!call.resumes) chooseMode(call);
       if (closed && call.mode === "enforce") throw unavailable("store");
       try {
-        let tenantId = call.tenantId();
-        if (isThenable(tenantId)) tenantId = await tenantId;
-        let callerId = call.callerId();
-        if (isThenable(callerId)) callerId = await callerId;
-        if (!call.resumes) call.identify(this.#makerOf(call.rule), callerId, tenantId);
+        const requester = front.requester(call);
+        if (!call.resumes) identify(call, requester instanceof Promise ? await requester : requester);
       } catch (error) {
-        call.waive(error);
+        skipRejection(call, error);
       }
-      call.begin();
+      begin(call);
 
       // 2. Decide.
       let decision: Decision;
@@ -75,20 +65,20 @@ export class Engine {
       // 3. Act on the decision, or only report it.
       if (decision.kind === "run") return await this.#run(call, decision.lock);
       if (decision.kind === "wait" || call.mode === "observe") {
-        call.observe(observationOf(decision));
+        observe(call, observationOf(decision));
         return await this.#run(call, new Lock(call));
       }
       if (decision.kind === "reject") throw decision.rejection;
-      const result = call.adopt(await call.restore(decision.text));
-      call.end({ type: "replayed", source: "store" });
+      const result = front.adopt(call, await decision.restore());
+      reportOutcome(call, { type: "replayed", source: "store" });
       return result;
     } catch (error) {
       if (!isRejection(error)) {
-        call.end({ type: "failed" });
+        reportOutcome(call, { type: "failed" });
         throw error;
       }
-      call.end({ type: "rejected", code: error.code, key: error.key, source: error.layer });
-      const value = await call.answerTo(error);
+      reportOutcome(call, { type: "rejected", code: error.code, key: error.key, source: error.layer });
+      const value = await front.answerTo(call, error);
       if (value === undefined) throw error;
       return value;
     } finally {
@@ -107,20 +97,11 @@ export class Engine {
     await this.#settler.close();
   }
 
-  #makerOf(rule: Rule): KeyMaker {
-    let maker = this.#makers.get(rule);
-    if (!maker) {
-      maker = new KeyMaker(rule, this.#settings);
-      this.#makers.set(rule, maker);
-    }
-    return maker;
-  }
-
   async #run(call: Call, lock: Lock): Promise<unknown> {
     const startedAt = performance.now();
-    const running = new Running(call, lock, this.#ledgerContext);
+    const running = new Running(call, lock, this.#guard);
     lock.start(startedAt);
-    let ending = await call.resolve(running);
+    let ending = await call.front.resolve(call, running);
     running.ended = true;
     if (running.session) ending = await running.session.finish(ending);
     if (running.keepsOnFailure && ending.kind !== "succeeded" && lock.hold)
@@ -131,16 +112,18 @@ export class Engine {
     if (lock.hold) await this.#settle(running, lock.hold, ending);
 
     if (ending.kind === "threw") throw ending.error;
-    call.end(ending.kind === "replayed" ? { type: "replayed", source: "ledger" } : { type: ending.kind });
-    return running.session?.replayed ? call.adopt(ending.result) : ending.result;
+    reportOutcome(
+      call,
+      ending.kind === "replayed" ? { type: "replayed", source: "ledger" } : { type: ending.kind },
+    );
+    return running.session?.replayed ? call.front.adopt(call, ending.result) : ending.result;
   }
 
   /** Takes `keep()` back if an earlier try's attempt is open: kept keys would turn away the retry that can finish it. */
   async #yieldToAttempt(running: Running): Promise<void> {
-    const { tenant, identity } = running.call;
-    if (!identity.canReplay || (running.session?.keysAfter ?? "asUsual") !== "asUsual") return;
-    const rows = await this.#ledgerReads?.read(tenant, identity.keySet.digests);
-    if (rows?.some(isHeldByAttempt)) running.keepsOnFailure = false;
+    const { call, keysAfter } = running;
+    if (call.identity.canReplay && keysAfter === "followResolver" && (await this.#guard?.hasAttempt(call)))
+      running.keepsOnFailure = false;
   }
 
   /** Keeps or frees the keys, and hands them on to a waiter if there is one. */

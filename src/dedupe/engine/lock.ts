@@ -1,5 +1,6 @@
 import type { Hold } from "../stores/store.js";
 import type { Call } from "./call.js";
+import { report } from "./reporting.js";
 
 type Loss = "expired" | "gone" | "maxRunMs";
 
@@ -68,7 +69,7 @@ export class Lock {
   lose(reason: Loss): void {
     if (this.#loss) return;
     this.#loss = reason;
-    this.#call.report({ type: "leaseLost", reason });
+    report(this.#call, { type: "leaseLost", reason });
     this.#abortIfLost();
   }
 
@@ -115,7 +116,7 @@ export class Lock {
       else this.lose("gone");
     } catch (error) {
       if (this.#stopped) return;
-      this.#call.report({ type: "storeError", operation: "renew", error });
+      report(this.#call, { type: "storeError", operation: "renew", error });
       this.#renewAt = performance.now() + hold.leaseMs / 12;
     }
     this.#arm(performance.now());

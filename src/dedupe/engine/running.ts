@@ -1,10 +1,10 @@
-import type { LedgerContext } from "../ledger/protocol/once.js";
-import { Session } from "../ledger/protocol/session.js";
 import { duplicate } from "../rejections.js";
 import type { Rule } from "../schema/rules.js";
 import type { Claim } from "../types.js";
 import type { Call } from "./call.js";
+import type { DatabaseGuard, DatabaseSession, KeysAfter } from "./database-guard.js";
 import type { Lock } from "./lock.js";
+import { required } from "./start-guard.js";
 
 /** The declared spelling of a key, so that an index and the store name it alike. */
 function labelFor({ entries = [] }: Rule, paths: readonly string[]): readonly string[] {
@@ -19,19 +19,26 @@ function labelFor({ entries = [] }: Rule, paths: readonly string[]): readonly st
 /** What a resolver can reach of its call: the claim for `claimOf`, and the session for `ledger.once`. */
 export class Running {
   /** Undefined while the resolver has not used the ledger. */
-  session: Session | undefined;
+  session: DatabaseSession | undefined;
   keepsOnFailure = false;
   ended = false;
+  /** With no ledger, `abandon` only frees the keys. */
+  #abandoned = false;
 
   constructor(
     readonly call: Call,
     readonly lock: Lock,
-    readonly ledgerContext: LedgerContext,
+    readonly guard: DatabaseGuard | undefined,
   ) {}
 
-  get ledger(): Session {
-    this.session ??= new Session(this.call, this.ledgerContext);
+  /** `user` is the public function that needs it. */
+  openSession(user: string): DatabaseSession {
+    this.session ??= required(this.guard, user).open(this.call, this.lock);
     return this.session;
+  }
+
+  get keysAfter(): KeysAfter {
+    return this.session?.keysAfter ?? (this.#abandoned ? "free" : "followResolver");
   }
 
   claim(): Claim {
@@ -54,21 +61,18 @@ export class Running {
           throw new TypeError('duplicate takes a list of paths, such as ["name", "age"].');
         return duplicate(rule, "resolver", paths.length > 0 ? labelFor(rule, paths) : undefined);
       },
-      step: async (name, callback, options = {}): Promise<never> => {
-        if (typeof callback !== "function") throw new TypeError("step takes a name and a function.");
+      step: async (name, callback, options): Promise<never> => {
         // A step that the resolver has left behind would open an attempt that nothing ends.
         if (this.ended)
           throw new Error(`The call to ${rule.field} has ended. Await every step inside the resolver.`);
-        const send = (key: string, attemptId: string): unknown =>
-          callback({ key, signal: lock.signal, attemptId });
-        return this.ledger.step(name, send, options) as Promise<never>;
+        return this.openSession("step").step(name, callback, options) as Promise<never>;
       },
-      leaveOpen: () => this.ledger.leaveOpen(),
-      abandon: () => this.ledger.abandon(),
-      undo: async (callback) => {
-        if (typeof callback !== "function") throw new TypeError("undo takes a function.");
-        return this.ledger.undo((key) => callback({ key, signal: lock.signal }));
+      leaveOpen: () => this.openSession("leaveOpen").leaveOpen(),
+      abandon: async () => {
+        if (this.guard) return this.openSession("abandon").abandon();
+        this.#abandoned = true;
       },
+      undo: async (callback) => this.openSession("undo").undo(callback),
     };
   }
 }

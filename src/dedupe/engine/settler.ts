@@ -2,6 +2,7 @@ import { ignore } from "../promises.js";
 import type { Hold, Retention, Store } from "../stores/store.js";
 import type { Call } from "./call.js";
 import type { Lock } from "./lock.js";
+import { report } from "./reporting.js";
 
 const RETRY_MS = 100;
 
@@ -36,7 +37,7 @@ export class Settler {
       },
       (error: unknown) => {
         const windowMs = Math.max(...retentions.map(({ ttlMs }) => ttlMs));
-        call.report({ type: "storeError", operation: windowMs > 0 ? "keep" : "release", error });
+        report(call, { type: "storeError", operation: windowMs > 0 ? "keep" : "release", error });
         // A release is retried for one lease only: by then the keys have expired by themselves.
         const giveUpAt = since + Math.max(hold.leaseMs, Math.min(windowMs, call.settings.maxRunMs));
         this.#pending.add({ hold, retentions, since, giveUpAt });

@@ -32,6 +32,10 @@ const POLL_MS = 200;
 /** The head start of other processes: time for a message to reach them, and for their acquire to reach the store. */
 const STAND_BACK_MS = 3;
 
+function ifValid(lock: Lock | undefined): Lock | undefined {
+  return lock?.isValid ? lock : undefined;
+}
+
 /** A call that is prepared to wait for its keys. */
 export class Waiter {
   /** Set while it is part of a streak. */
@@ -72,7 +76,7 @@ export class Waiter {
   takeInherited(): Lock | undefined {
     const lock = this.#inherited;
     this.#inherited = undefined;
-    return lock?.isValid ? lock : undefined;
+    return ifValid(lock);
   }
 }
 

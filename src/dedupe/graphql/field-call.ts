@@ -1,12 +1,14 @@
-import { type GraphQLError, type GraphQLResolveInfo, Kind, responsePathAsArray } from "graphql";
-import { Call, type Ending } from "../engine/call.js";
-import type { Arguments } from "../identity/request.js";
+// The front for the calls that GraphQL makes. It answers the engine from `info` and the user's hooks.
+import { type GraphQLResolveInfo, Kind, responsePathAsArray } from "graphql";
+import { attach } from "../claim.js";
+import { type Front, newCall, type Requester } from "../engine/call.js";
+import { requestSignalOf } from "../hosts/executors.js";
+import { isThenable } from "../promises.js";
 import { badInput } from "../rejections.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
-import { attach } from "./claim.js";
-import { isFailure, resolveFully } from "./resolution.js";
-import { canRestore, restore, store, withClientMutationId } from "./results.js";
+import { type FieldCall, isFailure, resolveFully } from "./resolution.js";
+import { restorer, store, withClientMutationId } from "./results.js";
 
 /**
  * The first call to each field that used the request's idempotency key. `variableValues` stands for
@@ -29,84 +31,46 @@ function assertOnlyUseInOperation(rule: Rule, info: GraphQLResolveInfo): void {
   firstUses.set(info.variableValues, uses.set(rule, info.path));
 }
 
-export interface Invocation {
-  readonly rule: Rule;
-  readonly args: Arguments;
-  readonly context: unknown;
-  readonly info: GraphQLResolveInfo;
-  readonly resolve: () => unknown;
+/** Calls `next` with the value, without a promise unless the value is one. Most hooks are synchronous. */
+function after<T>(value: unknown, next: (value: unknown) => T | Promise<T>): T | Promise<T> {
+  return isThenable(value) ? Promise.resolve(value).then(next) : next(value);
 }
 
-/** A call that GraphQL makes to a resolver. It answers the engine's questions from `info` and the user's hooks. */
-export class FieldCall extends Call {
-  readonly info: GraphQLResolveInfo;
-  readonly #resolve: () => unknown;
-
-  constructor(settings: Settings, { rule, args, context, info, resolve }: Invocation) {
-    super(settings, rule, args, context);
-    this.info = info;
-    this.#resolve = resolve;
-  }
-
-  async authorize(): Promise<void> {
-    const { authorize } = this.settings;
-    // Whoever returns false means to refuse, and must not be taken to allow.
-    if ((await authorize?.(this.context, this.info)) === false)
-      throw new TypeError("The authorize option returned false. It must throw to refuse a call.");
-  }
-
-  tenantId(): unknown {
-    const { tenant } = this.settings;
-    return tenant ? tenant(this.context, this.info) : null;
-  }
-
-  callerId(): unknown {
-    const { caller } = this.settings;
-    return this.rule.needsCaller || this.rule.wildcard ? caller?.(this.context, this.info) : undefined;
-  }
-
-  keyBesideArguments(): unknown {
-    const key = this.settings.idempotencyKey?.(this.context);
-    if (key != null) assertOnlyUseInOperation(this.rule, this.info);
+function requester({ settings, rule, context, info }: FieldCall): Requester | Promise<Requester> {
+  function idempotencyKey(): unknown {
+    const key = settings.idempotencyKey?.(context);
+    if (key != null) assertOnlyUseInOperation(rule, info);
     return key;
   }
+  return after(settings.tenant ? settings.tenant(context, info) : null, (tenant) => {
+    const asked = rule.needsCaller || rule.wildcard ? settings.caller?.(context, info) : undefined;
+    return after<Requester>(asked, (caller) => ({ tenant, caller, mayBeGuest: true, idempotencyKey }));
+  });
+}
 
-  answerTo(rejection: GraphQLError): unknown {
-    return this.settings.onReject?.(rejection, this.info);
-  }
+export const FIELD_FRONT: Front<FieldCall> = {
+  async authorize({ settings: { authorize }, context, info }) {
+    // Whoever returns false means to refuse, and must not be taken to allow.
+    if (authorize && (await authorize(context, info)) === false)
+      throw new TypeError("The authorize option returned false. It must throw to refuse a call.");
+  },
+  requester,
+  path: ({ info }) => responsePathAsArray(info.path),
+  signal: ({ info }) => requestSignalOf(info),
+  resolve(call, running) {
+    attach(call.info, running);
+    return resolveFully(call);
+  },
+  isFailure,
+  store,
+  restorer,
+  adopt: withClientMutationId,
+  answerTo: ({ settings, info }, rejection) => settings.onReject?.(rejection, info),
+};
 
-  path(): (string | number)[] {
-    return responsePathAsArray(this.info.path);
-  }
+type Invocation = Pick<FieldCall, "rule" | "args" | "context" | "info" | "resolver">;
 
-  /** graphql 17 and Yoga's executor each have their own name for it. */
-  requestSignal(): AbortSignal | undefined {
-    const info = this.info as { getAbortSignal?(): AbortSignal | undefined; signal?: AbortSignal };
-    return info.getAbortSignal?.() ?? info.signal;
-  }
-
-  resolve(running: object): Promise<Ending> {
-    attach(this.info, running);
-    return resolveFully(this, this.#resolve);
-  }
-
-  isFailure(result: unknown): boolean {
-    return isFailure(result, this);
-  }
-
-  store(result: unknown): string | undefined {
-    return store(result, this);
-  }
-
-  canRestore(text: string): boolean {
-    return canRestore(text, this);
-  }
-
-  restore(text: string): unknown {
-    return restore(text, this);
-  }
-
-  adopt(result: unknown): unknown {
-    return withClientMutationId(result, this);
-  }
+export function fieldCall(front: Front<FieldCall>, settings: Settings, invocation: Invocation): FieldCall {
+  const { rule, args, context, info, resolver } = invocation;
+  return Object.assign(newCall(front, settings, rule, args, context), { info, resolver });
 }

@@ -6,15 +6,17 @@ import {
   Kind,
   OperationTypeNode,
 } from "graphql";
-import type { Call } from "../engine/call.js";
-import { findAttempt } from "../ledger/protocol/unfinished.js";
+import type { Call, Front } from "../engine/call.js";
+import type { DatabaseGuard } from "../engine/database-guard.js";
+import { required } from "../engine/start-guard.js";
 import { type Check, checkOptions } from "../options.js";
 import { resolverArguments } from "../registry/arguments.js";
 import { assertTakesKey, type Fields, type KnownField } from "../registry/fields.js";
 import { typeNameOf } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
 import type { Dedupe, RunOptions } from "../types.js";
-import { FieldCall, type Invocation } from "./field-call.js";
+import { FIELD_FRONT, fieldCall } from "./field-call.js";
+import { type FieldCall, isFailure } from "./resolution.js";
 
 /** The engine checks these as it checks what the hooks return. */
 const ANYTHING: Check = ["anything", () => true];
@@ -44,45 +46,27 @@ function infoFor({ rule, schema }: KnownField): GraphQLResolveInfo {
 }
 
 /** It is told whose call it is, so the hooks that read a request are not asked. */
-class OutsideCall extends FieldCall {
-  readonly #options: RunOptions;
-
-  constructor(settings: Settings, invocation: Invocation, options: RunOptions) {
-    super(settings, invocation);
-    this.#options = options;
-  }
-
-  override async authorize(): Promise<void> {}
-
-  override tenantId(): unknown {
-    const { tenant } = this.#options;
-    return this.settings.tenant ? tenant : (tenant ?? null);
-  }
-
-  override callerId(): unknown {
-    return this.#options.caller;
-  }
-
-  override keyBesideArguments(): unknown {
-    return this.#options.idempotencyKey;
-  }
-
-  override answerTo(): undefined {}
-
-  /** A job that forgot its caller must be told. Only null means a guest. */
-  protected override passesAsGuest(): boolean {
-    return this.#options.caller === null && super.passesAsGuest();
-  }
-
-  /** The work of `resume` need not return anything. */
-  override isFailure(result: unknown): boolean {
-    return !(this.resumes && result === undefined) && super.isFailure(result);
-  }
+function outsideFront({ tenant, caller, idempotencyKey }: RunOptions): Front<FieldCall> {
+  return {
+    ...FIELD_FRONT,
+    authorize: () => undefined,
+    requester: ({ settings }) => ({
+      tenant: settings.tenant ? tenant : (tenant ?? null),
+      caller,
+      // A job that forgot its caller must be told. Only null means a guest.
+      mayBeGuest: caller === null,
+      idempotencyKey: () => idempotencyKey,
+    }),
+    // The work of `resume` need not return anything.
+    isFailure: (call, result) => !(call.resumes && result === undefined) && isFailure(call, result),
+    answerTo: () => undefined,
+  };
 }
 
 export function outsideCalls(
   settings: Settings,
   fields: Fields,
+  guard: DatabaseGuard | undefined,
   answer: (call: Call) => Promise<unknown>,
 ): Pick<Dedupe, "run" | "resume"> {
   /** GraphQL reports a returned error as if it had been thrown, and a job must not take one for a success. */
@@ -102,36 +86,22 @@ export function outsideCalls(
       if (options.idempotencyKey != null) assertTakesKey(rule);
       const args = resolverArguments(rule, given, options.idempotencyKey != null);
       const info = infoFor(known);
-      const invocation = {
-        rule,
-        args,
-        context: options.context,
-        info,
-        resolve: () => work(info, args as never),
-      };
-      return answerOrThrow(new OutsideCall(settings, invocation, options));
+      const resolver = (): unknown => work(info, args as never);
+      const { context } = options;
+      return answerOrThrow(
+        fieldCall(outsideFront(options), settings, { rule, args, context, info, resolver }),
+      );
     },
 
     async resume(id, work) {
       if (typeof work !== "function") throw new TypeError("resume takes an attempt's id and a function.");
-      const found = await findAttempt(settings, id);
+      const found = await required(guard, "resume").attempts.find(id);
       if (!found) return false;
-      const { attempt, identity } = found;
-      const known = fields.named(attempt.field);
+      const known = fields.named(found.attempt.field);
       const info = infoFor(known);
-      const invocation = {
-        rule: known.rule,
-        args: {},
-        context: undefined,
-        info,
-        resolve: () => work(info, attempt),
-      };
-      const call = new OutsideCall(settings, invocation, {});
-      const seenSteps = attempt.steps.filter(({ done }) => done).map(({ name }) => name);
-      call.resumes = { attemptId: attempt.id, seenSteps };
-      call.identity = identity;
-      call.tenant = attempt.tenant;
-      await answerOrThrow(call);
+      const resolver = (): unknown => work(info, found.attempt);
+      const invocation = { rule: known.rule, args: {}, context: undefined, info, resolver };
+      await answerOrThrow({ ...fieldCall(outsideFront({}), settings, invocation), ...found.call });
       return true;
     },
   };

@@ -9,11 +9,18 @@ import {
   responsePathAsArray,
 } from "graphql";
 import type { Call, Ending } from "../engine/call.js";
+import { warn } from "../engine/reporting.js";
+import { isWrappedError, unwrapError } from "../hosts/pothos.js";
+import { isForwarded } from "../hosts/stitching.js";
 import { isThenable, synchronous } from "../promises.js";
 import { isRejection } from "../rejections.js";
 import { withRejectionsHandled } from "../results/pending.js";
 
-export type InfoCall = Call & { readonly info: GraphQLResolveInfo };
+/** A call that GraphQL makes to a resolver. */
+export interface FieldCall extends Call {
+  readonly info: GraphQLResolveInfo;
+  readonly resolver: () => unknown;
+}
 
 // A resolver that returns a generator, or a list of promises, is still writing. The guard runs such a
 // list to its end before it judges the call, and gives GraphQL an array.
@@ -83,24 +90,20 @@ async function finished(
   return items;
 }
 
-/** Pothos's errors plugin returns what a resolver threw in a proxy, which is no Error until this method is called. */
-const POTHOS_UNWRAP = Symbol.for("Pothos.unwrapErrors");
-
-type PothosError = { [POTHOS_UNWRAP]?: () => void } | null | undefined;
-
-const isError = (value: unknown): boolean =>
-  value instanceof Error || typeof (value as PothosError)?.[POTHOS_UNWRAP] === "function";
+const isError = (value: unknown): boolean => value instanceof Error || isWrappedError(value);
 
 /**
  * Whether the error is that of a field inside the result. A gateway runs the write and its selection as
  * one request, so a non-null child's error arrives in place of the result, though the write succeeded.
  * `listDepth` is 1 for an item of the result.
  */
-function isChildError(error: unknown, call: InfoCall, listDepth = 0): boolean {
+function isChildError(error: unknown, call: FieldCall, listDepth = 0): boolean {
   if (!(error instanceof Error)) return false;
   const { path, errors } = error as { path?: unknown; errors?: unknown };
   if (!Array.isArray(path))
     return Array.isArray(errors) && errors.some((each) => isChildError(each, call, listDepth));
+  // Not `instanceof`: a gateway may have its own copy of graphql.
+  if (Reflect.get(error, Symbol.toStringTag) !== "GraphQLError") return false;
   const own = responsePathAsArray(call.info.path);
   return path.length > own.length + listDepth && own.every((key, index) => key === path[index]);
 }
@@ -109,14 +112,15 @@ function isChildError(error: unknown, call: InfoCall, listDepth = 0): boolean {
  * Whether a returned value means that nothing was written. If the `isFailure` hook is broken the value
  * counts as a success, since freeing the keys of a real write would let its duplicate in.
  */
-export function isFailure(result: unknown, call: InfoCall): boolean {
+export function isFailure(call: FieldCall, result: unknown): boolean {
   if (isError(result)) return !isChildError(result, call);
   if (Array.isArray(result) && result.length > 0 && result.every(isError))
     return !result.some((item) => isChildError(item, call, 1));
   try {
     return Boolean(synchronous(call.settings.isFailure?.(asReturned(result), call.info), "It"));
   } catch (error) {
-    call.warn(
+    warn(
+      call,
       "HOOK_FAILED",
       `isFailure failed on ${call.rule.field}, so the call counts as a success: ${String(error)}`,
     );
@@ -124,19 +128,22 @@ export function isFailure(result: unknown, call: InfoCall): boolean {
   }
 }
 
-export async function resolveFully(call: InfoCall, resolve: () => unknown): Promise<Ending> {
-  const { returnType, schema } = call.info;
+export async function resolveFully(call: FieldCall): Promise<Ending> {
+  const { parentType, returnType, schema } = call.info;
   let result: unknown;
   try {
-    result = withRejectionsHandled(await resolve(), schema);
+    result = withRejectionsHandled(await call.resolver(), schema);
     if (isUnfinished(result, returnType)) result = await finished(result, returnType, schema);
   } catch (error) {
-    if (!isChildError(error, call)) return { kind: "threw", error };
+    // A resolver's own error may have any path, as that of a validation does.
+    if (!isChildError(error, call) || !isForwarded(schema, parentType.name, call.rule.definition))
+      return { kind: "threw", error };
     // The write succeeded. GraphQL reports a returned error as if it had been thrown.
     result = error;
   }
-  if (!isRejection(result)) return { kind: call.isFailure(result) ? "failed" : "succeeded", result };
+  if (!isRejection(result))
+    return { kind: call.front.isFailure(call, result) ? "failed" : "succeeded", result };
   // A refusal by the ledger must reach the client as one by the store does.
-  (result as PothosError)?.[POTHOS_UNWRAP]?.();
+  unwrapError(result);
   return { kind: "threw", error: result };
 }

@@ -1,12 +1,13 @@
 // A call's result on its way to a record and back. The folder results/ makes and reads the text.
+import { warn } from "../engine/reporting.js";
 import { synchronous } from "../promises.js";
 import { fromText, isEnvelope, needsCodec, type Read, storedWithout, toText } from "../results/text.js";
 import { valueAt } from "../schema/paths.js";
-import { asReturned, type InfoCall } from "./resolution.js";
+import { asReturned, type FieldCall } from "./resolution.js";
 
 const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-export function store(result: unknown, call: InfoCall): string | undefined {
+export function store(call: FieldCall, result: unknown): string | undefined {
   const { settings, rule, info } = call;
   const { codec, classes } = settings;
   try {
@@ -14,10 +15,11 @@ export function store(result: unknown, call: InfoCall): string | undefined {
     const data = synchronous(codec ? codec.encode(asReturned(result), info) : result, "codec.encode");
     const { text, leftOut } = toText(data, classes, info, codec !== undefined);
     if (leftOut.length > 0)
-      call.warn("MEMBER_NOT_STORED", storedWithout(`A result of ${rule.field}`, leftOut));
+      warn(call, "MEMBER_NOT_STORED", storedWithout(`A result of ${rule.field}`, leftOut));
     return text;
   } catch (error) {
-    call.warn(
+    warn(
+      call,
       "RESULT_NOT_STORED",
       `A result of ${rule.field} cannot be replayed, so its duplicates get DUPLICATE. ${reasonOf(error)} Plain data can always be stored, and the codec option can turn a result into it.`,
     );
@@ -25,21 +27,22 @@ export function store(result: unknown, call: InfoCall): string | undefined {
   }
 }
 
-function readFor({ settings, rule, args, info }: InfoCall, text: string): Read {
+function readFor({ settings, rule, args, info }: FieldCall, text: string): Read {
   const echo = rule.clientMutationId
     ? { clientMutationId: valueAt(args, rule.clientMutationId) ?? null }
     : {};
   return fromText(text, settings.classes, { info, echo });
 }
 
-/** Whether `restore` can answer this call from the text. An envelope is tried, and warns if it fails. */
-export function canRestore(text: string, call: InfoCall): boolean {
+/** Whether the text can answer this call. An envelope is tried, and warns if it fails. */
+function canRestore(call: FieldCall, text: string): boolean {
   const hasCodec = call.settings.codec !== undefined;
   if (!isEnvelope(text)) return hasCodec || !needsCodec(text);
   try {
     return !readFor(call, text).byCodec || hasCodec;
   } catch (error) {
-    call.warn(
+    warn(
+      call,
       "RESULT_NOT_REPLAYED",
       `A stored result of ${call.rule.field} cannot answer this call, which gets DUPLICATE. ${reasonOf(error)}`,
     );
@@ -47,15 +50,18 @@ export function canRestore(text: string, call: InfoCall): boolean {
   }
 }
 
-export function restore(text: string, call: InfoCall): unknown {
-  const { value, byCodec } = readFor(call, text);
-  return byCodec ? call.settings.codec?.decode(value, call.context, call.info) : value;
+export function restorer(call: FieldCall, text: string): (() => unknown) | undefined {
+  if (!canRestore(call, text)) return undefined;
+  return () => {
+    const { value, byCodec } = readFor(call, text);
+    return byCodec ? call.settings.codec?.decode(value, call.context, call.info) : value;
+  };
 }
 
 /** A replayed payload with this call's own `clientMutationId`. Never changed in place: a codec may share it. */
 export function withClientMutationId(
+  { rule: { clientMutationId }, args }: FieldCall,
   result: unknown,
-  { rule: { clientMutationId }, args }: InfoCall,
 ): unknown {
   if (!clientMutationId || typeof result !== "object" || result === null) return result;
   if (Array.isArray(result) || result instanceof Error) return result;

@@ -15,3 +15,12 @@ export function isBuiltByPothos(extensions: Extensions): boolean {
 export function hasAuthScopes(extensions: Extensions): boolean {
   return Boolean((extensions?.pothosOptions as { authScopes?: unknown } | undefined)?.authScopes);
 }
+
+/** The errors plugin returns what a resolver threw in a proxy, which is no Error until this method is called. */
+const UNWRAP = Symbol.for("Pothos.unwrapErrors");
+
+type Wrapped = { [UNWRAP]?: () => void } | null | undefined;
+
+export const isWrappedError = (value: unknown): boolean => typeof (value as Wrapped)?.[UNWRAP] === "function";
+
+export const unwrapError = (value: unknown): void => (value as Wrapped)?.[UNWRAP]?.();

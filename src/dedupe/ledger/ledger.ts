@@ -1,37 +1,32 @@
 import type { GraphQLResolveInfo } from "graphql";
-import { attachedTo } from "../graphql/claim.js";
+import { attachedTo } from "../claim.js";
+import type { GuardHost } from "../engine/database-guard.js";
+import type { Running } from "../engine/running.js";
+import { START_GUARD } from "../engine/start-guard.js";
 import type { AsyncLedger, Ledger } from "../types.js";
-import type { Callback, Database, TransactionOptions } from "./database.js";
+import type { Callback, Database } from "./database.js";
+import { startGuard } from "./guard.js";
+import type { Session } from "./protocol/session.js";
 
-/** Shared by every copy of this library, so that one copy's ledger works in another's `createDedupe`. */
+/** Shared by every copy of this library. */
 const DATABASE: unique symbol = Symbol.for("graphql-dedupe.database");
-
-/** What `once` needs of the running call. The protocol is that call's, and so of the copy that guards it. */
-interface Caller {
-  readonly ledger: {
-    once(
-      database: Database,
-      callback: Callback,
-      options: object | undefined,
-      how: TransactionOptions,
-    ): Promise<unknown>;
-  };
-}
 
 /** The public face of a database. */
 export function ledgerOn<Tx>(database: Database): AsyncLedger<Tx> {
-  const once = async (info: GraphQLResolveInfo, callback: Callback, options?: object): Promise<unknown> =>
-    attachedTo<Caller>(info, "ledger.once").ledger.once(database, callback, options, { info });
-  return { once, [DATABASE]: database } as AsyncLedger<Tx>;
+  async function once(info: GraphQLResolveInfo, callback: Callback, options?: object): Promise<unknown> {
+    const running = attachedTo<Running>(info, "ledger.once");
+    if (databaseOf(running.call.settings.ledger) !== database) {
+      throw new Error(
+        `ledger.once was called in ${running.call.rule.field} on a ledger that createDedupe was not given, so nothing would sweep or forget its rows. Pass it as the option: createDedupe({ store, ledger }). With a database for each tenant, make a dedupe for each.`,
+      );
+    }
+    // The call's guard is this ledger's, and so is its session.
+    return (running.openSession("ledger.once") as Session).once(callback, options, info);
+  }
+  const start = (host: GuardHost) => startGuard(database, host);
+  return { once, [DATABASE]: database, [START_GUARD]: start } as AsyncLedger<Tx>;
 }
 
 export function databaseOf(ledger: Ledger | undefined): Database | undefined {
   return (ledger as { [DATABASE]?: Database } | undefined)?.[DATABASE];
-}
-
-/** Attempts are kept in the ledger that `createDedupe` was given. Throws, in the name of `user`, if it was given none. */
-export function registeredDatabase({ ledger }: { ledger?: Ledger | undefined }, user: string): Database {
-  const database = databaseOf(ledger);
-  if (database) return database;
-  throw new Error(`${user} needs a ledger. Pass one to createDedupe as the ledger option.`);
 }

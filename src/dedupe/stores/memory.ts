@@ -34,6 +34,11 @@ export interface MemoryStoreOptions {
   maxBytes?: number | undefined;
 }
 
+/** Never over another owner's record. A key that the ledger has too is not brought back once it is gone. */
+function maySettle(entry: Entry | undefined, { owner }: Hold, retention: Retention | undefined): boolean {
+  return entry ? entry.state === "running" && entry.owner === owner : !retention?.inLedger;
+}
+
 class MemoryStore implements Store {
   readonly outlivesProcess = false;
   readonly #entries = new ExpiringMap<Entry>();
@@ -77,7 +82,7 @@ class MemoryStore implements Store {
     this.#assertRoomFor(added.length);
     for (const [index, digest] of digests.entries()) {
       const retention = retentions[index];
-      if (!this.#isRunning(digest, hold) && (entries[index] || retention?.inLedger)) continue;
+      if (!maySettle(entries[index], hold, retention)) continue;
       if (retention?.ttlMs) this.#write(digest, hold, "kept", retention);
       else this.#entries.delete(digest);
       // Listeners run in a microtask, so that none sees a call with only some of its keys settled.

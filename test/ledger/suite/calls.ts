@@ -30,11 +30,11 @@ export const calls = (rig: Rig) =>
       ]);
     });
 
-    test("keeps no key in the store when its resolver swallows the ledger's rejection", async () => {
+    test("keeps no key in the store when its resolver swallows the ledger's rejection, which it gets all the same", async () => {
       await rig.call('reject(item: "tea")');
       const late = rig.server({ resolve: ({ item }, info) => rig.sell(info, item).catch(() => "sold out") });
 
-      expect(await late.call('reject(item: "tea")')).toBe("sold out");
+      expect(await late.call('reject(item: "tea")')).toBe("DUPLICATE");
       expect(await late.dedupe.inspect("Mutation.reject", { item: "tea" })).toMatchObject([
         { heldIn: ["ledger"] },
       ]);
@@ -121,12 +121,11 @@ export const calls = (rig: Rig) =>
       expect(await rig.sales()).toEqual(["tea"]);
     });
 
-    test("warns once of a ledger that createDedupe was not given", async () => {
+    test("cannot use a ledger that createDedupe was not given", async () => {
       const server = rig.server({ ledger: undefined });
 
-      await server.call('mutex(item: "tea")');
-      await server.call('mutex(item: "tea")');
-      expect(server.warnings()).toEqual(["LEDGER_NOT_REGISTERED"]);
+      expect(await server.call('mutex(item: "tea")')).toMatch("a ledger that createDedupe was not given");
+      expect(rig.callbacks()).toBe(0);
     });
 
     test("takes one row for each distinct element of a list, or none at all", async () => {

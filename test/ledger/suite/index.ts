@@ -1,6 +1,7 @@
 // The one suite that every ledger passes. The tests that wait for seconds are in test/stacks/ledger.
 import { attemptEndings } from "./attempt-endings.js";
 import { calls } from "./calls.js";
+import { endings } from "./endings.js";
 import { finishingLater, resumeRules } from "./finishing-later.js";
 import { lateWrites } from "./late-writes.js";
 import { modes } from "./modes.js";
@@ -36,4 +37,4 @@ export const LEDGER_SUITE = [
 export const SHORT_SUITE = [races, sqlErrors, lateWrites, tables, steps, finishingLater];
 
 /** For one ledger of each dialect. */
-export const STEP_RULES = [stepRules, attemptEndings, resumeRules, undoRules];
+export const STEP_RULES = [endings, stepRules, attemptEndings, resumeRules, undoRules];

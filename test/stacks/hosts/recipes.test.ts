@@ -138,27 +138,14 @@ describe.skipIf(missing("redis", "postgres"))("a database for each tenant", () =
     ]);
   });
 
-  test("forget throws, and frees nothing, while a ledger that it was not given has the row", async () => {
+  test("once throws on a second ledger, even one on the same database", async () => {
     const pool = await newPool();
     const [ledger, twin] = [1, 2].map(() => kyselyLedger(kyselyOn(pool), { dialect: "postgres" }));
-    const options = { store: memoryStore(), caller, tenant: () => "north", onEvent() {} };
-    const [without, withTwin] = [createDedupe(options), createDedupe({ ...options, ledger: twin })];
-    onTestFinished(() => withTwin.close());
-    const forget = (dedupe, tenant = "north") => dedupe.forget("Mutation.book", { sku: "tea" }, { tenant });
+    const dedupe = createDedupe({ store: memoryStore(), ledger: twin, caller, onEvent() {} });
+    onTestFinished(() => dedupe.close());
 
-    await call({ schema: without.apply(schema), ledger }, "book");
-    await expect(forget(without)).rejects.toThrow("make a dedupe for each");
-    expect(await without.inspect("Mutation.book", { sku: "tea" }, { tenant: "north" })).toMatchObject([
-      { state: "kept" },
-    ]);
-    expect(await forget(without, "south")).toEqual([]);
-
-    // A second ledger on the registered one's database is no obstacle.
-    const served = { schema: withTwin.apply(schema), ledger };
-    expect(await forget(withTwin)).toHaveLength(1);
-    expect(await call(served, "book")).toBe(2);
-    expect(await forget(withTwin)).toHaveLength(1);
-    expect(await pool.count("dedupe_claims")).toBe(0);
+    expect(await call({ schema: dedupe.apply(schema), ledger }, "book")).toMatch("make a dedupe for each");
+    expect(await Promise.all(["orders", "dedupe_claims"].map(pool.count))).toEqual([0, 0]);
   });
 
   test("Kysely's withSchema moves the user's tables, and not ours", async () => {

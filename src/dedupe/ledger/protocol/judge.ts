@@ -1,15 +1,16 @@
-import type { Call } from "../../engine/call.js";
+import { ageMsOf, type Call } from "../../engine/call.js";
 import { decideByRecords, labelAmong, type Reject, type Replay, reject } from "../../engine/decision.js";
+import { report } from "../../engine/reporting.js";
 import { attemptUnfinished, inProgress, type Rejection, unavailable } from "../../rejections.js";
 import { type ClaimRows, LOCK_TIMEOUT_MS, type Transaction } from "../database.js";
 import type { Program } from "../program.js";
-import { Attempt } from "./attempt.js";
+import { Attempt } from "../steps/attempt.js";
 import { attemptIdIn, graceMsOf, live, recordOf, stepValuesKey } from "./rows.js";
 import { Rollback } from "./transact.js";
 
 /** Nothing is in the call's way, and its keys are locked. */
-export interface Clear {
-  readonly kind: "clear";
+export interface NoConflict {
+  readonly kind: "noConflict";
   /** The open attempt of this same request, if there is one. */
   readonly attempt: Attempt | undefined;
   readonly rows: ClaimRows;
@@ -35,12 +36,16 @@ interface Situation {
   readonly usesSteps: boolean;
 }
 
+function isOlderThanGrace({ settings }: Call, ageMs: number): boolean {
+  return ageMs > graceMsOf(settings);
+}
+
 /** Locks the call's rows and says what they mean for it. Every transaction of a call that writes keys starts here. */
 function* judge(
   tx: Transaction,
   call: Call,
   { attemptId, hasJoined, usesSteps }: Situation,
-): Program<Clear | LedgerReplay | Reject | Join> {
+): Program<NoConflict | LedgerReplay | Reject | Join> {
   const { rule, identity } = call;
   const { digests } = identity.keySet;
 
@@ -50,13 +55,13 @@ function* judge(
   const onlyRead: string[] = [];
   for (const { digest, ttlMs } of identity.keys)
     (usesSteps || attempt || ttlMs > 0 ? locked : onlyRead).push(digest);
-  const ageBeforeMs = call.ageMs();
+  const ageBeforeMs = ageMsOf(call);
   const rows = yield* tx.lock(attempt ? [...new Set([...locked, ...attempt.digests])] : locked, onlyRead);
-  if (attempt && hasJoined) return { kind: "clear", attempt, rows };
+  if (attempt && hasJoined) return { kind: "noConflict", attempt, rows };
 
   // 2. A row counts if it was live when the call began, however long the process has been paused since.
   //    The age is taken after the read, so a pause can only make more rows count.
-  const ageMs = call.ageMs();
+  const ageMs = ageMsOf(call);
   const inTheWay = digests.map((digest) => live(rows.get(digest), ageMs));
   //    After a long pause around the read, those may include rows that had expired well before the call began.
   if (ageMs - ageBeforeMs > LOCK_TIMEOUT_MS && inTheWay.some((row) => row && !live(row, ageBeforeMs)))
@@ -74,22 +79,22 @@ function* judge(
     return { ...decision, stepValues: new Map(JSON.parse(ended?.result ?? "[]")) };
 
   // 5. The sweep may have taken a row that would count, or the one with the result to replay.
-  if (ageMs > graceMsOf(call.settings)) return reject(unavailable("ledger"));
+  if (isOlderThanGrace(call, ageMs)) return reject(unavailable("ledger"));
   if (decision) return decision;
 
   // 6. Any rows that are left belong to open attempts. Only the same request may join one.
   const held = inTheWay.filter((row) => row !== undefined);
   const heldBy = attemptIdIn(held[0]);
-  if (heldBy === undefined) return { kind: "clear", attempt: undefined, rows };
+  if (heldBy === undefined) return { kind: "noConflict", attempt: undefined, rows };
   if (held.every((row) => attemptIdIn(row) === heldBy && row.fingerprint === identity.fingerprint)) {
     if (heldBy !== attemptId) return { kind: "join", attemptId: heldBy };
-    if (attempt) return { kind: "clear", attempt, rows };
+    if (attempt) return { kind: "noConflict", attempt, rows };
   }
   return reject(attemptUnfinished(rule, labelAmong(identity.keys.filter((_, index) => inTheWay[index]))));
 }
 
 /** What a transaction does for a call that has nothing in its way. Its result has a `kind`, as the verdicts have. */
-export type Body<T> = (tx: Transaction, clear: Clear) => Program<T>;
+export type Body<T> = (tx: Transaction, found: NoConflict) => Program<T>;
 
 /** A transaction that judges the call's rows and, if nothing is in its way, runs `body`. */
 export function judged<T>(
@@ -99,7 +104,7 @@ export function judged<T>(
 ): (tx: Transaction) => Program<T | LedgerReplay | Reject | Join> {
   return function* (tx) {
     const verdict = yield* judge(tx, call, situation);
-    if (verdict.kind !== "clear") throw new Rollback(verdict);
+    if (verdict.kind !== "noConflict") throw new Rollback(verdict);
     return yield* body(tx, verdict);
   };
 }
@@ -111,6 +116,6 @@ export function lockedKey({ identity: { keys } }: Call): readonly string[] | und
 
 /** The rejection for a failure of the database. That may hold an address or SQL, so only an event has it. */
 export function unavailableFor(call: Call, error: unknown): Rejection {
-  call.report({ type: "storeError", operation: "ledger", error });
+  report(call, { type: "storeError", operation: "ledger", error });
   return unavailable("ledger");
 }

@@ -1,6 +1,6 @@
 // Reads and changes keys in the ledger from outside the call that owns them.
 import type { Call } from "../../engine/call.js";
-import type { Settings } from "../../settings.js";
+import { report } from "../../engine/reporting.js";
 import {
   isKept,
   type KeyRecord,
@@ -9,7 +9,7 @@ import {
   type Store,
   type TimedRecord,
 } from "../../stores/store.js";
-import { type ClaimRow, type ClaimRows, type Database, LOCK_TIMEOUT_MS } from "../database.js";
+import type { ClaimRow, Database } from "../database.js";
 import { throwWithAdvice } from "../errors.js";
 import { live, recordOf, withStepValuesKeys } from "./rows.js";
 import { transact } from "./transact.js";
@@ -45,79 +45,17 @@ export function forgetRows(database: Database, digests: readonly string[]): Prom
   });
 }
 
-/** For each `dedupe`, by tenant: the last ledger that `once` ran on though `createDedupe` was not given it. */
-const otherLedgers = new WeakMap<Settings, Map<unknown, Database>>();
-
-export function noteOtherLedger({ settings, tenant }: Call, database: Database): void {
-  otherLedgers.set(settings, (otherLedgers.get(settings) ?? new Map()).set(tenant, database));
-}
-
-/**
- * Keeps `forget` from reporting a key free while such a ledger has its row. It does not delete the row, since
- * that would work only in the process that happens to have used the ledger.
- */
-export async function assertNotInOtherLedger(
-  settings: Settings,
-  tenant: string | null,
-  digests: readonly string[],
-): Promise<void> {
-  const database = otherLedgers.get(settings)?.get(tenant);
-  if (!database || digests.length === 0 || !(await readRecords(database, digests)).some(isKept)) return;
-  throw new Error(
-    "forget cannot free a key whose row is in a ledger that createDedupe was not given. Set the ledger option. With a database for each tenant, make a dedupe for each.",
-  );
-}
-
-/** The most keys that one shared read is asked for, give or take those of one call. */
-const MAX_SHARED_KEYS = 1000;
-
-interface SharedRead {
-  readonly digests: Set<string>;
-  readonly rows: Promise<ClaimRows | undefined>;
-  hasStarted: boolean;
-}
-
-/**
- * Reads rows for calls that the store has turned away. They come in floods, and must not crowd the user's own
- * queries out of the pool. So one read runs at a time, and all who ask meanwhile share the next. Nobody shares a
- * read that has started, since it may miss a row that was written before they asked.
- */
-export class SharedReads {
-  readonly #database: Database;
-  /** By tenant, since a ledger may choose its database by the tenant of the running request. */
-  readonly #latest = new Map<unknown, SharedRead>();
-
-  constructor(database: Database) {
-    this.#database = database;
-  }
-
-  /** Undefined if the database fails, or is silent for as long as a lock is waited for. */
-  async read(tenant: unknown, digests: readonly string[]): Promise<Records | undefined> {
-    let read = this.#latest.get(tenant);
-    if (!read || read.hasStarted || read.digests.size >= MAX_SHARED_KEYS) read = this.#queue(tenant, read);
-    for (const digest of digests) read.digests.add(digest);
-    const rows = await read.rows;
-    return rows && digests.map((digest) => recordOf(live(rows.get(digest))));
-  }
-
-  #queue(tenant: unknown, previous: SharedRead | undefined): SharedRead {
-    const start = async (): Promise<ClaimRows> => {
-      await previous?.rows;
-      read.hasStarted = true;
-      return this.#database.read([...read.digests]);
-    };
-    let timer: NodeJS.Timeout;
-    const rows = new Promise<ClaimRows | undefined>((resolve) => {
-      timer = setTimeout(() => resolve(undefined), LOCK_TIMEOUT_MS);
-      start().then(resolve, () => resolve(undefined));
-    }).finally(() => {
-      clearTimeout(timer);
-      if (this.#latest.get(tenant) === read) this.#latest.delete(tenant);
-    });
-    const read: SharedRead = { digests: new Set(), rows, hasStarted: false };
-    this.#latest.set(tenant, read);
-    return read;
-  }
+/** The ledger is read first: a call that has written a row by then is sure to show in the store, as running or kept. */
+export async function readBothLayers(
+  database: Database,
+  store: Store,
+  keys: KeySet,
+): Promise<{ store: Records<TimedRecord>; ledger: Records<TimedRecord> }> {
+  const ledger = await readRecords(database, keys.digests);
+  const records = await store.read(keys);
+  const rows = records.some(isInLedger) && (await readRecords(database, keys.digests));
+  const freed = rows && (await freeForgotten(store, keys, { records, rows }, isInLedger));
+  return { store: freed ? await store.read(keys) : records, ledger };
 }
 
 /**
@@ -148,6 +86,6 @@ export async function freeInStore(call: Call, database: Database, keys: KeySet):
     if (records.some(isKept))
       await freeForgotten(store, keys, { records, rows: await readRecords(database, keys.digests) }, isKept);
   } catch (error) {
-    call.report({ type: "storeError", operation: "release", error });
+    report(call, { type: "storeError", operation: "release", error });
   }
 }

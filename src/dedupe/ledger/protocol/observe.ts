@@ -1,10 +1,11 @@
 // `ledger.once` under the mode "observe", which waits for nobody and refuses nobody.
 import { observationOf, type Reject, type Replay, reject, type Wait } from "../../engine/decision.js";
+import { observe } from "../../engine/reporting.js";
 import type { Database } from "../database.js";
 import { isContention, isOutage, isTransient } from "../errors.js";
 import { judged, lockedKey, unavailableFor } from "./judge.js";
 import { isHeldByAttempt, readRecords } from "./keys.js";
-import { type Once, type OnceEnding, runOnce } from "./once.js";
+import { type OnceEnding, type OnceRequest, runOnce } from "./once.js";
 import { transact } from "./transact.js";
 
 /** The callback has not run. */
@@ -17,14 +18,14 @@ type NotFree =
 const NO_ATTEMPT = { attemptId: undefined, hasJoined: false, usesSteps: false };
 
 /** Runs `once` if the call's keys are free, and otherwise reports what "enforce" would have done. */
-export async function observeOnce(database: Database, once: Once): Promise<OnceEnding | NotFree> {
+export async function observeOnce(database: Database, once: OnceRequest): Promise<OnceEnding | NotFree> {
   const { call } = once;
   const { digests } = call.identity.keySet;
   const wait: Wait = { kind: "wait", key: lockedKey(call) };
   let verdict: Replay | Reject | Wait;
   once.noWait = true;
   try {
-    const body = judged(call, NO_ATTEMPT, (tx, clear) => runOnce(tx, once, clear));
+    const body = judged(call, NO_ATTEMPT, (tx, found) => runOnce(tx, once, found));
     const outcome = await transact(database, digests, body, once);
     if (outcome.kind === "committed" || outcome.kind === "failure" || outcome.kind === "threw")
       return outcome;
@@ -42,6 +43,6 @@ export async function observeOnce(database: Database, once: Once): Promise<OnceE
     return [];
   });
   if (rows.some(isHeldByAttempt)) return { kind: "heldByAttempt" };
-  call.observe(observationOf(verdict));
+  observe(call, observationOf(verdict));
   return { kind: "taken", hasRows: rows.some(Boolean) };
 }

@@ -1,10 +1,12 @@
 // The transaction of `ledger.once`: run the callback and write the call's rows, all in one commit.
 import type { Call } from "../../engine/call.js";
+import type { GuardHost } from "../../engine/database-guard.js";
+import { warn } from "../../engine/reporting.js";
 import type { KeySet } from "../../stores/store.js";
-import type { ForgetTarget, OnceOptions } from "../../types.js";
-import type { Callback, ClaimRow, Transaction } from "../database.js";
+import type { OnceOptions } from "../../types.js";
+import type { Callback, ClaimRow, Database, Transaction } from "../database.js";
 import type { Program } from "../program.js";
-import type { Clear } from "./judge.js";
+import type { NoConflict } from "./judge.js";
 import { graceMsOf, withStepValuesKeys } from "./rows.js";
 import { Rollback, type TransactOptions } from "./transact.js";
 
@@ -12,14 +14,13 @@ import { Rollback, type TransactOptions } from "./transact.js";
 const EMPTY_COMMITS_TO_WARN = 3;
 
 /** What the calls of one `createDedupe` share. */
-export interface LedgerContext {
-  /** Finds the keys that a call with these arguments would take. */
-  readonly keysOf: (target: ForgetTarget) => KeySet;
+export interface LedgerContext extends Pick<GuardHost, "settings" | "keysOf"> {
+  readonly database: Database;
   /** By field: how many of its first commits wrote nothing. Infinity once one has written. */
   readonly emptyCommits: Map<string, number>;
 }
 
-export interface Once extends OnceOptions<never>, TransactOptions {
+export interface OnceRequest extends OnceOptions<never>, TransactOptions {
   readonly call: Call;
   readonly context: LedgerContext;
   readonly callback: Callback;
@@ -41,12 +42,12 @@ export type OnceEnding =
 export function* writeSuccess(
   tx: Transaction,
   call: Call,
-  { attempt, rows }: Clear,
+  { attempt, rows }: NoConflict,
   value: unknown,
 ): Program<void> {
   const { keys, fingerprint, canReplay } = call.identity;
   const graceMs = graceMsOf(call.settings);
-  const text = canReplay ? call.store(value) : undefined;
+  const text = canReplay ? call.front.store(call, value) : undefined;
   if (attempt) {
     attempt.hold(call, rows, graceMs);
     return yield* attempt.succeed(tx, text, graceMs);
@@ -58,7 +59,7 @@ export function* writeSuccess(
   if (kept.length > 0) yield* tx.write(kept, graceMs);
 }
 
-function keysToForget({ call, context, forget }: Once, value: unknown): KeySet[] {
+function keysToForget({ call, context, forget }: OnceRequest, value: unknown): KeySet[] {
   if (!forget) return [];
   const targets = forget(value as never);
   if (!Array.isArray(targets))
@@ -68,8 +69,12 @@ function keysToForget({ call, context, forget }: Once, value: unknown): KeySet[]
     .filter(({ digests }) => digests.length > 0);
 }
 
-/** Without `clear` it is a plain transaction, which reads and writes no row of the call's. */
-export function* runOnce(tx: Transaction, once: Once, clear: Clear | undefined): Program<OnceEnding> {
+/** Without `found` it is a plain transaction, which reads and writes no row of the call's. */
+export function* runOnce(
+  tx: Transaction,
+  once: OnceRequest,
+  found: NoConflict | undefined,
+): Program<OnceEnding> {
   const { call, context } = once;
   const watchesWrites = (context.emptyCommits.get(call.rule.field) ?? 0) < EMPTY_COMMITS_TO_WARN;
   yield* tx.beforeCallback(watchesWrites);
@@ -80,21 +85,22 @@ export function* runOnce(tx: Transaction, once: Once, clear: Clear | undefined):
   } catch (error) {
     throw new Rollback<OnceEnding>({ kind: "threw", error });
   }
-  if (call.isFailure(value)) throw new Rollback<OnceEnding>({ kind: "failure", value });
+  if (call.front.isFailure(call, value)) throw new Rollback<OnceEnding>({ kind: "failure", value });
   // A database that cannot tell is not asked again.
   const wrote = (yield* tx.afterCallback()) ?? (watchesWrites || undefined);
   const forgotten = keysToForget(once, value);
   if (forgotten.length > 0) yield* tx.delete(withStepValuesKeys(forgotten.flatMap(({ digests }) => digests)));
-  if (clear) yield* writeSuccess(tx, call, clear, value);
+  if (found) yield* writeSuccess(tx, call, found, value);
   return { kind: "committed", value, forgotten, wrote };
 }
 
-export function warnIfNothingWritten({ call, context: { emptyCommits } }: Once, wrote: boolean): void {
+export function warnIfNothingWritten({ call, context: { emptyCommits } }: OnceRequest, wrote: boolean): void {
   const { field } = call.rule;
   const count = wrote ? Infinity : (emptyCommits.get(field) ?? 0) + 1;
   emptyCommits.set(field, count);
   if (count !== EMPTY_COMMITS_TO_WARN) return;
-  call.warn(
+  warn(
+    call,
     "NOTHING_WRITTEN",
     `The first ${count} commits of ledger.once in ${field} wrote nothing. Writes on another connection are not protected: use the callback's transaction, or give the ledger the transaction option.`,
   );

@@ -1,14 +1,13 @@
 // What an operator, a webhook or a job does with open attempts.
-import type { Identity } from "../../identity/keys.js";
+import type { Resumption } from "../../engine/database-guard.js";
 import { checkOptions, integer } from "../../options.js";
 import { Rejection, unavailable } from "../../rejections.js";
-import type { Settings } from "../../settings.js";
-import type { ResumedAttempt, UnfinishedAttempt, UnfinishedOptions } from "../../types.js";
+import type { UnfinishedAttempt, UnfinishedOptions } from "../../types.js";
 import { isContention, isOutage, throwWithAdvice } from "../errors.js";
-import { registeredDatabase } from "../ledger.js";
 import { awaited } from "../program.js";
+import type { LedgerContext } from "../protocol/once.js";
+import { graceMsOf } from "../protocol/rows.js";
 import { Attempt, deserialized, serialized, UNDO } from "./attempt.js";
-import { graceMsOf } from "./rows.js";
 
 /** An id as it may have been pasted from a log. */
 const tidy = (id: string): string => String(id).trim().toLowerCase();
@@ -29,7 +28,7 @@ function listed({ id, state, startedAt, steps, isUndoing }: Attempt): Unfinished
 }
 
 export async function listUnfinished(
-  settings: Settings,
+  { database }: LedgerContext,
   options: UnfinishedOptions = {},
 ): Promise<UnfinishedAttempt[]> {
   checkOptions("unfinished", options, {
@@ -41,7 +40,7 @@ export async function listUnfinished(
     ],
   });
   const { olderThanMs = 0, limit = 100, after } = options;
-  const rows = await registeredDatabase(settings, "unfinished")
+  const rows = await database
     .attempts(olderThanMs, limit, after && { id: after.id, startedAt: startOf(after) })
     .catch(throwWithAdvice);
   return rows.map((row) => listed(Attempt.from(row)));
@@ -49,10 +48,9 @@ export async function listUnfinished(
 
 /** For `resume`, which rejects as a call does. Undefined if no such attempt is open. */
 export async function findAttempt(
-  settings: Settings,
+  { database, settings }: LedgerContext,
   id: string,
-): Promise<{ attempt: ResumedAttempt; identity: Identity } | undefined> {
-  const database = registeredDatabase(settings, "resume");
+): Promise<Resumption | undefined> {
   const found = await Attempt.change(database, tidy(id), (_tx, attempt) => awaited(attempt)).catch(
     (cause) => {
       if (isContention(cause))
@@ -70,49 +68,46 @@ export async function findAttempt(
       ? { name, key, done: false }
       : { name, key, done: true, value: deserialized(value, settings) },
   );
-  return { attempt: { ...listed(found), steps }, identity: found.identity };
+  const resumes = {
+    attemptId: found.id,
+    seenSteps: steps.filter(({ done }) => done).map(({ name }) => name),
+  };
+  const call = { identity: found.identity, tenant: found.state.tenant, resumes };
+  return { attempt: { ...listed(found), steps }, call };
 }
 
 export async function resolveStep(
-  settings: Settings,
+  { database, settings }: LedgerContext,
   id: string,
   name: string,
   value: unknown,
 ): Promise<void> {
   const text = serialized(value, settings);
-  const wasOpen = await Attempt.change(
-    registeredDatabase(settings, "resolveStep"),
-    tidy(id),
-    function* (tx, attempt) {
-      const step = name === UNDO ? undefined : attempt.step(name);
-      if (!step) throw new Error(`resolveStep: the attempt has started no step named "${name}".`);
-      // A try may already have acted on the stored value.
-      if (step.value !== undefined && step.value !== text)
-        throw new Error(`resolveStep: the step "${name}" is done, and has another value.`);
-      attempt.finish(step, text);
-      yield* attempt.save(tx);
-      return true;
-    },
-  );
+  const wasOpen = await Attempt.change(database, tidy(id), function* (tx, attempt) {
+    const step = name === UNDO ? undefined : attempt.step(name);
+    if (!step) throw new Error(`resolveStep: the attempt has started no step named "${name}".`);
+    // A try may already have acted on the stored value.
+    if (step.value !== undefined && step.value !== text)
+      throw new Error(`resolveStep: the step "${name}" is done, and has another value.`);
+    attempt.finish(step, text);
+    yield* attempt.save(tx);
+    return true;
+  });
   if (!wasOpen) throw new Error(`resolveStep: no attempt with the id "${id}" is open.`);
 }
 
-export async function abandonAttempt(settings: Settings, id: string): Promise<boolean> {
+/** A try that started a step this recently may still be about to send it. */
+function mayStillBeSent({ steps, ageMs }: Attempt, graceMs: number): boolean {
+  return steps.some(({ lastStartMs }) => ageMs - lastStartMs <= graceMs);
+}
+
+export async function abandonAttempt({ database, settings }: LedgerContext, id: string): Promise<boolean> {
   const graceMs = graceMsOf(settings);
-  const ended = await Attempt.change(
-    registeredDatabase(settings, "abandon"),
-    tidy(id),
-    function* (tx, attempt) {
-      // A try that started a step this recently may still be about to send it.
-      if (
-        attempt.isUndoing ||
-        attempt.steps.some(({ lastStartMs }) => attempt.ageMs - lastStartMs <= graceMs)
-      )
-        return false;
-      yield* tx.lock(attempt.digests);
-      yield* attempt.abandon(tx, graceMs);
-      return true;
-    },
-  );
+  const ended = await Attempt.change(database, tidy(id), function* (tx, attempt) {
+    if (attempt.isUndoing || mayStillBeSent(attempt, graceMs)) return false;
+    yield* tx.lock(attempt.digests);
+    yield* attempt.abandon(tx, graceMs);
+    return true;
+  });
   return ended ?? false;
 }

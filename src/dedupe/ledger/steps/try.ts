@@ -3,8 +3,8 @@ import { newOwner } from "../../owner.js";
 import { attemptUnfinished, inProgress } from "../../rejections.js";
 import type { ClaimRows, Transaction } from "../database.js";
 import type { Program } from "../program.js";
+import { graceMsOf } from "../protocol/rows.js";
 import { type Attempt, type Step, UNDO } from "./attempt.js";
-import { graceMsOf } from "./rows.js";
 
 /** What the resolver has got from a step: the callback's error, or a value. */
 type Seen = "error" | "value";
@@ -79,9 +79,10 @@ export class Try {
     if (attempt.isUndoing || !attempt.steps.every(isSettled)) throw attemptUnfinished(this.#call.rule);
   }
 
-  *abandon(tx: Transaction, attempt: Attempt): Program<void> {
+  *abandon(tx: Transaction, attempt: Attempt): Program<true> {
     if (attempt.isUndoing) throw attemptUnfinished(this.#call.rule);
     yield* this.giveUp(tx, attempt);
+    return true;
   }
 
   /** Marks the attempt, so that no try can commit it any more. Returns the key for the provider. */

@@ -12,8 +12,8 @@ import {
   type Transaction,
 } from "../database.js";
 import type { Program } from "../program.js";
-import { live, stepValuesKey } from "./rows.js";
-import { transact } from "./transact.js";
+import { live, stepValuesKey } from "../protocol/rows.js";
+import { transact } from "../protocol/transact.js";
 
 // `State` is a stored format: see docs/contributing/formats.md. Its times count from the attempt's start.
 

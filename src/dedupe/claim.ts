@@ -1,5 +1,5 @@
 import type { GraphQLResolveInfo } from "graphql";
-import type { Claim } from "../types.js";
+import type { Claim } from "./types.js";
 
 // How `claimOf` and `ledger.once` find the running call from a resolver's `info`. A property survives a
 // wrapper that copies `info`, as a WeakMap would not, and every copy of this library has the same symbol.

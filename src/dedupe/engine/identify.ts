@@ -1,0 +1,50 @@
+// The first phase of a call: its mode, whose it is, and its keys.
+import { identityOf, KeyMaker } from "../identity/keys.js";
+import { callerText, sentKeyOf } from "../identity/request.js";
+import { synchronous } from "../promises.js";
+import { callerRequired, isRejection, keyRequired } from "../rejections.js";
+import { isMode } from "../settings.js";
+import type { Call, Requester } from "./call.js";
+import { observe, warn } from "./reporting.js";
+
+export function chooseMode(call: Call): void {
+  const { mode = "enforce" } = call.settings;
+  const { field } = call.rule;
+  try {
+    const chosen = typeof mode === "function" ? synchronous(mode(field, call.context), "It") : mode;
+    if (!isMode(chosen)) throw new TypeError('It must return "enforce", "observe" or "off".');
+    call.mode = chosen;
+  } catch (error) {
+    warn(call, "HOOK_FAILED", `mode failed on ${field}, so the call is enforced: ${String(error)}`);
+  }
+}
+
+/** Makes the call's keys. Throws the rejection of a call that lacks a caller, a tenant or a key, or has bad input. */
+export function identify(call: Call, requester: Requester): void {
+  const { settings, rule, args } = call;
+  const caller = callerText(requester.caller);
+  const tenant = callerText(requester.tenant, "tenant");
+  call.tenant = requester.tenant === null ? null : tenant;
+  const lacks = rule.needsCaller && caller === undefined ? "caller" : call.tenant === undefined && "tenant";
+  if (lacks && !rule.wildcard) throw callerRequired(rule, lacks);
+  const sentKey = sentKeyOf(rule, args, requester.idempotencyKey);
+  if (sentKey === undefined && rule.idempotency === "REQUIRED") throw keyRequired(rule);
+  // A wildcard also covers the fields that guests call, such as logging in, and lets those calls pass.
+  const isGuest = caller === undefined && settings.caller !== undefined && requester.mayBeGuest;
+  if (rule.wildcard && isGuest && sentKey === undefined) call.mode = "off";
+  if (lacks) throw callerRequired(rule, lacks);
+  const request = { args, caller, tenant, sentKey };
+  call.identity = identityOf(rule, new KeyMaker(rule, settings), request, settings.idempotencyTtlMs);
+}
+
+/** Lets a call that could not be identified run without keys, unless it is enforced. */
+export function skipRejection(call: Call, error: unknown): void {
+  if (call.mode === "enforce") throw error;
+  if (call.mode === "observe") {
+    observe(call, { would: "reject", code: isRejection(error) ? error.code : undefined });
+    if (!isRejection(error))
+      warn(call, "HOOK_FAILED", `A call to ${call.rule.field} would fail if enforced: ${String(error)}`);
+  }
+  call.mode = "off";
+  call.skippedRejection = { error };
+}

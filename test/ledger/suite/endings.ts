@@ -1,0 +1,143 @@
+// How a call ends when its resolver swallows, replaces or ignores what the ledger told it.
+import { describe, expect, test, vi } from "vitest";
+import { databaseOf, ledgerOn } from "../../../src/dedupe/ledger/ledger.js";
+import { pay, payments, TIMEOUT } from "./provider.js";
+import { fail, type Rig } from "./rig.js";
+import { running } from "./step-rules.js";
+
+const TEA = 'replay(item: "tea")';
+
+export function endings(rig: Rig): void {
+  const failing = (info) => rig.sell(info, "tea", () => fail());
+
+  /** A server whose next transaction finds no free connection, once `breakNext` has been called. */
+  function flakyServer() {
+    const database = databaseOf(rig.ledger);
+    const transaction = vi.fn(database.transaction);
+    const busy = Object.assign(new Error("too many clients"), { code: "53300" });
+    const server = rig.server({ ledger: ledgerOn({ ...database, transaction }) });
+    return { ...server, breakNext: () => transaction.mockRejectedValueOnce(busy) };
+  }
+
+  describe("a resolver that returns after once rolled back", () => {
+    test.each([
+      ["caught the error", (info) => failing(info).catch(() => "Try again"), "Try again"],
+      ["never awaited it", (info) => void failing(info).catch(() => {}), null],
+      ["returned it inside its result", (info) => ({ id: failing(info) }), { id: expect.anything() }],
+    ])("has failed if it %s", async (_name, body, answer) => {
+      for (const field of [TEA, 'reject(item: "tea")']) {
+        const { call, events } = rig.server();
+
+        expect(await call(field, { resolve: (_args, info) => body(info) })).toEqual(answer);
+        expect([events("failed").length, events("succeeded")]).toEqual([1, []]);
+        expect(await call(field)).toMatch(/^tea #/);
+      }
+    });
+
+    test("leaves its attempt open", async () => {
+      const { call, unfinished } = payments(rig);
+      const swallows = running(async ({ step }, info) => {
+        await step("charge", () => "charged");
+        return failing(info).catch(() => "Try again");
+      });
+
+      expect([await call(pay(), swallows), (await unfinished()).length]).toEqual(["Try again", 1]);
+      expect(await call(pay())).toEqual(["charged", "tea #2"]);
+    });
+  });
+
+  test("a call does not end before a once that it did not await", async () => {
+    const { call, dedupe } = rig.server();
+    await call(TEA, { resolve: (_args, info) => void rig.sell(info, "tea") });
+
+    expect(await dedupe.inspect("Mutation.replay", { item: "tea" })).toMatchObject([
+      { state: "kept", heldIn: ["store", "ledger"] },
+    ]);
+  });
+
+  describe("a resolver that catches a rejection", () => {
+    test.each([
+      ["trips over it", (error) => error.detail.includes("already exists")],
+      ["throws its own error", () => fail()],
+      ["returns an error", () => new Error("failed")],
+    ])("and %s gets that rejection, which onReject may change", async (_name, handle) => {
+      await rig.call('reject(item: "tea")');
+      const resolve = (_args, info) => rig.sell(info, "tea").catch(handle);
+      const { call, events } = rig.server({ resolve });
+
+      expect(await call('reject(item: "tea")')).toBe("DUPLICATE");
+      expect([events("rejected"), events("failed")]).toMatchObject([[{ source: "ledger" }], []]);
+      expect(await rig.server({ resolve, onReject: () => "taken" }).call('reject(item: "tea")')).toBe(
+        "taken",
+      );
+    });
+
+    test("of a step gets it, even after abandon", async () => {
+      await rig.call(pay());
+      const declines = running((claim) => claim.step("charge", fail).catch(() => claim.abandon().then(fail)));
+
+      expect(await rig.call(pay({ key: "new" }), declines)).toBe("DUPLICATE");
+    });
+
+    test.each([
+      ["abandon", (claim) => claim.abandon()],
+      ["undo", (claim) => claim.undo(() => {})],
+    ])("may still %s its attempt", async (_name, end) => {
+      const unpaid = running(async (claim, info) => {
+        await claim.step("charge", fail).catch(() => {});
+        return rig.sell(info, "tea").catch(() => end(claim));
+      });
+
+      expect([await rig.call(pay(), unpaid), await payments(rig).unfinished()]).toEqual([
+        "ATTEMPT_UNFINISHED",
+        [],
+      ]);
+    });
+
+    test.each([
+      ["abandon", (claim) => claim.abandon()],
+      ["undo", (claim) => claim.undo(fail)],
+    ])("of %s cannot say that nothing was charged", async (_name, end) => {
+      const { call, unfinished } = payments(rig);
+      await call(pay(), TIMEOUT);
+      const unaware = running(async (claim) => {
+        await claim.step("other", () => 1);
+        return end(claim).catch(() => "nothing was charged");
+      });
+
+      expect([await call(pay(), unaware), (await unfinished()).length]).toEqual(["ATTEMPT_UNFINISHED", 1]);
+    });
+  });
+
+  test("an abandon that comes after another try's commit gives that try's result", async () => {
+    const { call } = payments(rig);
+    const declining = (wait) => (claim) => wait().then(() => claim.abandon().then(() => fail("declined")));
+    const late = await rig.pause((wait) => call(pay(), { between: declining(wait) }));
+    await call(pay());
+
+    expect(await late.end()).toBe("tea #1");
+  });
+
+  describe("a resolver that swallows DEDUPE_UNAVAILABLE", () => {
+    test("of a step has failed, and its result is not replayed", async () => {
+      const { call, breakNext, events } = flakyServer();
+      breakNext();
+      const swallows = running(({ step }) => step("charge", () => "charged").catch(() => "Try again"));
+
+      expect([await call(pay(), swallows), events("failed").length]).toEqual(["Try again", 1]);
+      expect(await call(pay(), swallows)).toBe("charged");
+    });
+
+    test("of abandon has failed, and its attempt stays open", async () => {
+      const { call, breakNext, events } = flakyServer();
+      const swallows = running(async (claim) => {
+        await claim.step("charge", () => "declined");
+        breakNext();
+        return claim.abandon().catch(() => "declined");
+      });
+
+      expect([await call(pay(), swallows), events("failed").length]).toEqual(["declined", 1]);
+      expect(await payments(rig).unfinished()).toHaveLength(1);
+    });
+  });
+}
