@@ -11,7 +11,8 @@ const PLACED = /\r\n\r\n\{"data":\{"createOrder":\{"id":"\d+","totalCents":\d+\}
 
 let sent = 0;
 
-function requestFor(items: readonly object[]): string {
+/** An order that equals no other. */
+export function requestFor(items: readonly object[]): string {
   const body = JSON.stringify({
     query: QUERY,
     variables: { input: { userId: "1", items, note: `order ${sent++}` } },

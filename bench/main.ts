@@ -13,6 +13,7 @@ import { growth } from "./growth.js";
 import { largeArguments } from "./large-arguments.js";
 import { distantOrders, orders, pooledOrders } from "./orders.js";
 import { overhead } from "./overhead.js";
+import { overload } from "./overload.js";
 import { chargeThenWrite, ledgerLatency, ledgerWrite, ormWrite } from "./payments.js";
 import { besideRedis, storeGrowth, storeSoak } from "./postgres-store.js";
 import { Profiler } from "./profile.js";
@@ -56,6 +57,7 @@ const ROWS: Rows = {
   "store-growth": storeGrowth,
   "store-soak": (plan) => storeSoak(plan, soakMs),
   "large-arguments": largeArguments,
+  overload,
   soak,
 };
 

@@ -31,15 +31,15 @@ export interface Shop {
 export async function shopsOn(
   dialect: Dialect,
   route: Route = async (url) => url,
-): Promise<(profiler?: Profiler, baseline?: Baseline) => Promise<Shop>> {
+): Promise<(profiler?: Profiler, baseline?: Baseline, settings?: Record<string, string>) => Promise<Shop>> {
   const postgres: Postgres | undefined = dialect === "PostgreSQL" ? await startPostgres() : undefined;
-  return async (profiler = new Profiler(undefined), baseline = undefined) => {
+  return async (profiler = new Profiler(undefined), baseline = undefined, more = {}) => {
     const redis = await startRedis();
     const databaseUrl = (await postgres?.createDatabase()) ?? newSqlitePath();
     const serverUrls = [await route(redis.url), await route(databaseUrl)] as const;
     const settings = { REDIS_URL: serverUrls[0], DATABASE_URL: serverUrls[1], NODE_ENV: "production" };
     const server = await profiler.launch((env) =>
-      startServer({ ...settings, ...env }, undefined, baseline?.root),
+      startServer({ ...settings, ...more, ...env }, undefined, baseline?.root),
     );
     await newCustomer(server.url);
     return {

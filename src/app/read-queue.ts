@@ -6,7 +6,6 @@
 // memory, where requests that advanced together would fill the budget and all be refused.
 //
 // A weight is a number of values in an answer, like an operation's cost.
-import { setImmediate as nextTurn } from "node:timers/promises";
 
 /** About 15 ms of work. A request that weighs more than this is large. */
 const SLICE_WEIGHT = 5000;
@@ -36,10 +35,12 @@ function settledWithin(reads: readonly Promise<unknown>[], timeoutMs: number): P
 
 export class ReadQueue {
   readonly #places = new Set<Place>();
+  readonly #nextTurn: () => Promise<void>;
   readonly #onRefusal: () => void;
   #running = false;
 
-  constructor({ onRefusal }: { onRefusal: () => void }) {
+  constructor({ nextTurn, onRefusal }: { nextTurn: () => Promise<void>; onRefusal: () => void }) {
+    this.#nextTurn = nextTurn;
     this.#onRefusal = onRefusal;
   }
 
@@ -64,7 +65,7 @@ export class ReadQueue {
     if (this.#running) return;
     this.#running = true;
     for (;;) {
-      await nextTurn();
+      await this.#nextTurn();
       const started = this.#startSlice();
       if (started.length === 0) break;
       await settledWithin(started, MAX_SLICE_WAIT_MS);
@@ -90,12 +91,14 @@ export class ReadQueue {
 /** The reads of one request. */
 export class RequestReads {
   readonly #queue: ReadQueue;
+  readonly #onQueued: () => void;
   readonly #place: Place = { weight: 0, waiting: new Set() };
   readonly #started: Promise<unknown>[] = [];
   #state: "small" | "queued" | "ended" = "small";
 
-  constructor(queue: ReadQueue) {
+  constructor(queue: ReadQueue, onQueued: () => void) {
     this.#queue = queue;
+    this.#onQueued = onQueued;
   }
 
   /** Announces more of the answer. False if that makes the request large, and the queue is full. */
@@ -104,6 +107,7 @@ export class RequestReads {
     if (this.#state !== "small" || this.#place.weight <= SLICE_WEIGHT) return true;
     if (!this.#queue.join(this.#place)) return false;
     this.#state = "queued";
+    this.#onQueued();
     return true;
   }
 

@@ -32,11 +32,13 @@ export async function startApp(env = {}, options = {}) {
   const metrics = createMetrics();
   const app = await openApp(settings, log, metrics.record);
   const { url, close } = await listen(app, metrics, settings, log, options);
-  onTestFinished(() => close().then(app.close));
+  const stop = () => close().then(app.close);
+  onTestFinished(stop);
   return {
     app,
     url,
     logs,
+    stop,
     graphql: (query, variables?, headers?) => graphql(url, query, variables, { headers }),
     get: (path, init?) => fetch(new URL(path, url), init),
   };

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   ApolloServer,
   type ApolloServerPlugin,
@@ -97,7 +98,7 @@ function contextOf(request: FastifyRequest, callerHeader: string | undefined): C
   };
 }
 
-/** Serves /graphql. The function that it returns stops listening, and waits for open requests. */
+/** Serves /graphql. The function that it returns stops listening, and waits for running operations. */
 export async function mountApollo(
   http: FastifyInstance,
   app: App,
@@ -134,10 +135,11 @@ export async function mountApollo(
   await apollo.start();
   const context = async (request: FastifyRequest): Promise<Context> =>
     contextOf(request, settings.CALLER_HEADER);
-  http.route({
-    url: "/graphql",
-    method: ["GET", "POST"],
-    ...withBackPressure(capacity, fastifyApolloHandler(apollo, { context }).bind(http)),
-  });
-  return () => apollo.stop();
+  const { route, idle } = withBackPressure(capacity, fastifyApolloHandler(apollo, { context }).bind(http));
+  http.route({ url: "/graphql", method: ["GET", "POST"], ...route });
+  return async () => {
+    const timeIsUp = sleep(DRAIN_MS, undefined, { ref: false });
+    await apollo.stop();
+    await Promise.race([idle(), timeIsUp]);
+  };
 }

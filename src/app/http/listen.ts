@@ -9,11 +9,13 @@ import { MemoryBudget } from "../memory-budget.js";
 import type { Metrics } from "../metrics.js";
 import type { App } from "../open-app.js";
 import { ReadQueue } from "../read-queue.js";
+import { RequestQueue } from "../request-queue.js";
 import type { Settings } from "../settings.js";
 import { mountApollo, REPLAYED_HEADER } from "./apollo.js";
-import { ServerBusy } from "./back-pressure.js";
+import { reserveBeforeParsing, ServerBusy } from "./back-pressure.js";
 import { readinessOf } from "./readiness.js";
 import { shortened } from "./responses.js";
+import { turnsBetweenConnections } from "./turns.js";
 
 const DEVELOPMENT_ORIGINS = [
   /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/,
@@ -96,7 +98,13 @@ export async function listen(
   metrics.startAtZero(app.guardedFields);
   addRoutes(http, app, metrics.registry);
   const onRefusal = metrics.recordBusy;
-  const capacity = { budget: new MemoryBudget({ onRefusal }), readQueue: new ReadQueue({ onRefusal }) };
+  const nextTurn = turnsBetweenConnections(http.server);
+  const capacity = {
+    budget: new MemoryBudget({ onRefusal }),
+    requestQueue: new RequestQueue({ nextTurn, onRefusal }),
+    readQueue: new ReadQueue({ nextTurn, onRefusal }),
+  };
+  reserveBeforeParsing(http);
   const drain = await mountApollo(http, app, capacity, settings, log);
   await http
     .listen({ host: settings.HOST, port: settings.PORT, backlog: BACKLOG })
