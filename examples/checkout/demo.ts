@@ -38,7 +38,7 @@ function addToTimeline(key: string | null): (entry: Entry) => void {
     list.scrollTop = list.scrollHeight;
   }
   list.append(item);
-  write("code", `key ${key?.slice(0, 8)}`);
+  write("code", `key ${key?.replace("once:", "").slice(0, 8)}`);
   show(["sent", "Waiting for the server."]);
   return show;
 }

@@ -62,11 +62,12 @@ describe.each(Object.keys(MUTATE))("%s", (anchor) => {
     await server.graphql(CREATE_USER);
     const proxy = await startProxy(Number(new URL(server.url).port));
     onTestFinished(() => proxy.stop());
-    const { orders } = await run("make-the-fetch", { session: { userId: "1" } });
+    const cart = { id: "a", version: 1 };
+    const { orders } = await run("make-the-fetch", { session: { userId: "1" }, cart });
     const { client } = await run(anchor, { url: proxy.reroute(server.url), orders });
     return {
       proxy,
-      reset: orders.reset,
+      cart,
       order: async (changes = {}, name = "CreateOrder") =>
         (await MUTATE[anchor](client, name, orderOf(changes))).createOrder.id,
       orderIds: async () => (await readRows(DATABASE_URL, "select id from orders")).map(({ id }) => `${id}`),
@@ -74,11 +75,11 @@ describe.each(Object.keys(MUTATE))("%s", (anchor) => {
     };
   }
 
-  test("a double click makes one order, and the same cart after a reset another", async () => {
-    const { order, reset, orderIds } = await shop();
+  test("a double click makes one order, and the same items in the cart's next version another", async () => {
+    const { order, cart, orderIds } = await shop();
     expect(await Promise.all([order(), order()])).toEqual(["1", "1"]);
     expect(await order()).toBe("1");
-    reset();
+    cart.version++;
     expect([await order(), await orderIds()]).toEqual(["2", ["1", "2"]]);
   });
 

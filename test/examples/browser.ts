@@ -27,8 +27,8 @@ export async function startCheckout() {
     return data.orders.nodes.map(({ totalCents }) => totalCents);
   }
 
-  /** A new visitor, with empty storage and one open tab. */
-  async function visit(options?: BrowserContextOptions) {
+  /** A new visitor, with empty storage and one open tab. `setUp` runs in each page, before its own code. */
+  async function visit({ setUp, ...options }: BrowserContextOptions & { setUp?: string } = {}) {
     const before = (await totals()).length;
     const context = await browser.newContext(options);
     const crashes: Error[] = [];
@@ -39,6 +39,7 @@ export async function startCheckout() {
       expect(crashes).toEqual([]);
     });
     await context.clock.install();
+    if (setUp) await context.addInitScript(setUp);
 
     async function openTab() {
       const page = await context.newPage();

@@ -11,6 +11,19 @@ const CORS = { "access-control-allow-origin": "*", "access-control-expose-header
 const loseResponse = (route: Route) => route.fetch().then(() => route.abort("connectionreset"));
 const withholdResponse = (route: Route) => route.fetch();
 
+const fillStorage = (charactersFree: number) => `if (location.protocol === "http:" && !localStorage.filler) {
+  localStorage.room = "x".repeat(${charactersFree});
+  for (let size = 2 ** 23; size >= 1; size /= 2) {
+    try {
+      localStorage.filler = (localStorage.filler ?? "") + "x".repeat(size);
+    } catch {}
+  }
+  localStorage.removeItem("room");
+}`;
+const blockStorage = `for (const name of ["localStorage", "sessionStorage"]) {
+  Object.defineProperty(window, name, { get() { throw new DOMException("Denied", "SecurityError"); } });
+}`;
+
 describe.skipIf(missing("chromium"))("the checkout page", () => {
   let checkout: Checkout;
   beforeAll(async () => {
@@ -30,10 +43,13 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
 
   test("a double click makes one order, on another origin", async () => {
     expect(new URL(checkout.pageUrl).origin).not.toBe(new URL(checkout.apiUrl).origin);
-    const { place, outcomes, ordered } = await checkout.visit();
+    const { place, says, outcomes, ordered, intercept } = await checkout.visit();
+    const held: Route[] = [];
+    await intercept((route) => held.push(route));
     await place.dblclick();
-    expect((await outcomes(2)).sort()).toEqual(["created", "replayed"]);
-    expect(await ordered()).toEqual([4300]);
+    await (await until(() => held[0])).continue();
+    await says(THANKS);
+    expect([await outcomes(1), held.length, await ordered()]).toEqual([["created"], 1, [4300]]);
   });
 
   test.each([
@@ -126,46 +142,134 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     expect([await sleeper.outcomes(1), await ordered()]).toEqual([["replayed"], [4300]]);
   });
 
-  test("two tabs that order at the same instant agree on one key", async () => {
-    const { openTab, ordered, ...first } = await checkout.visit();
-    const tabs = [first, await openTab()];
-    for (const { place } of tabs)
-      await place.evaluate((button) => {
-        button.channel = Object.assign(new BroadcastChannel("go"), { onmessage: () => button.click() });
-      });
-    await first.page.evaluate(() => new BroadcastChannel("go").postMessage(""));
-    const outcomes = await Promise.all(tabs.map(({ outcomes }) => outcomes(1)));
-    expect([outcomes.flat().sort(), await ordered()]).toEqual([["created", "replayed"], [4300]]);
+  test("a day after one tab ordered, a press in any orders nothing, and says so", async () => {
+    const { openTab, clock, ordered, ...a } = await checkout.visit();
+    const [replayed, untouched] = [await openTab(), await openTab()];
+    await a.place.click();
+    await a.says(THANKS);
+    await clock.setSystemTime(Date.now() + 22 * 3_600_000);
+    await replayed.place.click();
+    await replayed.outcomes(1);
+    await clock.setSystemTime(Date.now() + 25 * 3_600_000);
+    for (const [tab, tries] of [
+      [a, 1],
+      [replayed, 1],
+      [untouched, 0],
+    ]) {
+      await tab.place.dblclick();
+      await tab.says(/Thank you.*It was not ordered again/);
+      expect(await tab.page.locator("#timeline li").count()).toBe(tries);
+    }
+    expect(await ordered()).toEqual([4300]);
   });
 
-  test("one click says “Created” in its own tab, and another tab keeps its cart", async () => {
-    const { openTab, place, says, outcomes, ordered } = await checkout.visit();
-    const other = await openTab();
-    await other.cups.fill("7");
-    await place.click();
-    await says(THANKS);
-    expect(await outcomes(1)).toEqual(["created"]);
-    expect([await other.cups.inputValue(), await other.status()]).toEqual(["7", ""]);
-    await other.place.click();
-    await other.says(/Thank you.*\$90.50/);
+  describe.each([
+    ["with Web Locks", undefined],
+    ["without Web Locks", "delete Navigator.prototype.locks"],
+  ])("two tabs, %s", (_, setUp) => {
+    const visit = () => checkout.visit({ setUp });
 
-    // The other tab's order has ended the first one's key.
+    test("two tabs that order at the same instant agree on one key", async () => {
+      const { openTab, ordered, ...first } = await visit();
+      const tabs = [first, await openTab()];
+      for (const { place } of tabs)
+        await place.evaluate((button) => {
+          button.channel = Object.assign(new BroadcastChannel("go"), { onmessage: () => button.click() });
+        });
+      await first.page.evaluate(() => new BroadcastChannel("go").postMessage(""));
+      const outcomes = await Promise.all(tabs.map(({ outcomes }) => outcomes(1)));
+      expect([outcomes.flat().sort(), await ordered()]).toEqual([["created", "replayed"], [4300]]);
+    });
+
+    test("one click says “Created” in its own tab, and another tab keeps its cart", async () => {
+      const { openTab, place, says, outcomes, ordered } = await visit();
+      const other = await openTab();
+      await other.cups.fill("7");
+      await place.click();
+      await says(THANKS);
+      expect(await outcomes(1)).toEqual(["created"]);
+      expect([await other.cups.inputValue(), await other.status()]).toEqual(["7", ""]);
+      await other.place.click();
+      await other.says(/Thank you.*\$90.50/);
+
+      await place.click();
+      expect([await outcomes(2), await other.outcomes(1)]).toEqual([["created", "replayed"], ["created"]]);
+      expect(await ordered()).toEqual([4300, 9050]);
+    });
+
+    test("each orders its own cart, and one that is reloaded while it waits shows its own", async () => {
+      const { openTab, intercept, ordered, ...a } = await visit();
+      const b = await openTab();
+      // The first request is lost on its way, so only the reloaded page can place that order.
+      await intercept((route, number) => number > 1 && route.continue());
+      await a.place.click();
+      await a.page.locator("#timeline li").waitFor();
+      await b.cups.fill("7");
+      await b.place.click();
+      await b.says(/Thank you.*\$90.50/);
+      await a.page.reload();
+      await a.says(THANKS);
+      expect([await a.cups.inputValue(), await ordered()]).toEqual(["2", [9050, 4300]]);
+    });
+
+    test.each(["confirmed", "still waiting"])(
+      "a new order in one leaves the order of another that is %s as it was",
+      async (state) => {
+        const { openTab, ordered, intercept, hurry, repairNetwork, ...a } = await visit();
+        const b = await openTab();
+        if (state === "still waiting") await intercept(loseResponse);
+        await b.place.click();
+        if (state === "confirmed") await b.says(THANKS);
+        else await hurry(async () => (await b.status()).includes("It is safe to press"));
+        await repairNetwork();
+        await a.place.click();
+        await a.says(THANKS);
+        const [confirmation] = THANKS.exec(await a.status());
+        const tries = await b.page.locator("#timeline li").count();
+
+        await a.newOrder.click();
+        await b.place.click();
+        expect((await b.outcomes(tries + 1)).at(-1)).toBe("replayed");
+        await b.says(confirmation);
+        expect(await ordered()).toEqual([4300]);
+        await a.place.click();
+        await a.says(THANKS);
+        expect([(await a.status()).includes(confirmation), await ordered()]).toEqual([false, [4300, 4300]]);
+      },
+    );
+  });
+
+  test.each([
+    ["has 200 characters free", fillStorage(200)],
+    ["is blocked", blockStorage],
+  ])("when localStorage %s, neither a reload nor a press after it orders again", async (_, setUp) => {
+    const { page, place, newOrder, says, status, outcomes, ordered, ...network } = await checkout.visit({
+      setUp,
+    });
+    await network.intercept((route, number) => (number === 1 ? withholdResponse(route) : route.continue()));
     await place.click();
-    expect([await outcomes(1), await other.outcomes(1)]).toEqual([["created"], ["created"]]);
-    expect(await ordered()).toEqual([4300, 9050]);
+    await until(async () => (await ordered()).length === 1);
+    await page.reload();
+    await says(THANKS);
+    await page.reload();
+    await says(THANKS);
+    await place.click();
+    expect([await outcomes(1), await ordered()]).toEqual([["replayed"], [4300]]);
+
+    await newOrder.click();
+    await page.reload();
+    expect(await status()).toBe("");
+    await place.click();
+    expect([await outcomes(1), await ordered()]).toEqual([["created"], [4300, 4300]]);
   });
 
   test("when localStorage is full, a double click makes one order, and the total shown is ordered", async () => {
-    const { page, place, newOrder, cups, total, says, outcomes, ordered } = await checkout.visit();
-    await page.evaluate(() => {
-      for (let size = 2 ** 23; size >= 1; size /= 2) {
-        try {
-          localStorage.filler = (localStorage.filler ?? "") + "x".repeat(size);
-        } catch {}
-      }
+    const { page, place, newOrder, cups, total, says, outcomes, ordered } = await checkout.visit({
+      setUp: fillStorage(0),
     });
     await place.evaluate((button) => [button.click(), button.click()]);
-    expect((await outcomes(2)).sort()).toEqual(["created", "replayed"]);
+    await says(THANKS);
+    expect(await outcomes(1)).toEqual(["created"]);
     await newOrder.click();
     await cups.fill("7");
     await place.click();
@@ -211,16 +315,17 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
       if (pathname === "/graphql")
         return route.fulfill({ response: await route.fetch({ url: checkout.apiUrl }) });
       if (pathname === "/") return route.fulfill({ contentType: "text/html", body: "" });
-      return route.fulfill({ contentType: "text/javascript", body: readFileSync("dist/dedupe/client.js") });
+      return route.fulfill({ contentType: "text/javascript", body: readFileSync(`dist/dedupe${pathname}`) });
     });
-    const query = `mutation Order { createOrder(input: { userId: 1, items: { sku: "tea", quantity: 1, unitPriceCents: 5 } }) { id } }`;
+    const query = "mutation Order($input: CreateOrderInput!) { createOrder(input: $input) { id } }";
+    const variables = { input: { userId: 1, items: { sku: "tea", quantity: 1, unitPriceCents: 5 } } };
     const answers = [];
     for (const _ of [1, 2]) {
       await page.goto("http://shop.test/");
       answers.push(
         await page.evaluate(`import("/client.js").then(async ({ idempotentFetch }) => {
           const { headers } = await idempotentFetch({ operations: ["Order"], user: () => 1 })("/graphql", {
-            method: "POST", headers: { "content-type": "application/json" }, body: ${JSON.stringify(JSON.stringify({ query }))} });
+            method: "POST", headers: { "content-type": "application/json" }, body: ${JSON.stringify(JSON.stringify({ query, variables }))} });
           return [isSecureContext, headers.has("Idempotent-Replayed")];
         })`),
       );
@@ -232,12 +337,35 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     expect(await ordered()).toEqual([5]);
   });
 
+  test("with no intent, two tabs that call at the same instant agree on one key, by a Web Lock", async () => {
+    const { context, page, openTab } = await checkout.visit();
+    await context.route("**/dedupe/**", (route) =>
+      route.fulfill({ path: `dist${new URL(route.request().url()).pathname}` }),
+    );
+    const pages = [page, (await openTab()).page];
+    for (const tab of pages)
+      await tab.evaluate(`import("/dedupe/client.js").then(({ idempotentFetch }) => {
+        const echoKey = async (_, { headers }) => new Response(headers.get("Idempotency-Key"));
+        const orders = idempotentFetch({ operations: ["Order"], user: () => 1, fetch: echoKey });
+        const keyOf = async (_, cart) =>
+          (await orders("/", { method: "POST", body: JSON.stringify({ operationName: "Order", variables: { cart } }) })).text();
+        window.channel = new BroadcastChannel("go");
+        window.sentKeys = new Promise((go) => (channel.onmessage = go)).then(() => Promise.all(Array.from({ length: 20 }, keyOf)));
+      })`);
+    await page.evaluate(() => new BroadcastChannel("go").postMessage(""));
+    const [first, second] = await Promise.all(pages.map((tab) => tab.evaluate("sentKeys")));
+    expect([new Set(first).size, second]).toEqual([20, first]);
+  });
+
   test("an unconfirmed order is not sent again once the server may have forgotten its key", async () => {
-    const { page, clock, says, cups } = await visitUnconfirmed();
+    const { page, clock, says, place, newOrder, cups } = await visitUnconfirmed();
     await clock.setSystemTime(Date.now() + 24 * 3_600_000);
     await page.reload();
-    await says(/^Your last order is too old to check. It may have been placed.$/);
-    expect([await page.locator("#timeline li").count(), await cups.isEditable()]).toEqual([0, true]);
+    await says(/^Your order is too old to check. It may have been placed.$/);
+    await place.dblclick();
+    expect([await page.locator("#timeline li").count(), await cups.isEditable()]).toEqual([0, false]);
+    await newOrder.click();
+    expect(await cups.isEditable()).toBe(true);
   });
 
   test("after Back, the total shown is the total ordered", async () => {
@@ -252,13 +380,15 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     expect((await ordered()).map((cents) => `$${(cents / 100).toFixed(2)}`)).toEqual([shown]);
   });
 
-  test("the confirmation stays when every retry of a double click's second request fails", async () => {
+  test("the confirmation stays when every try of a second press fails", async () => {
     const { page, place, says, status, outcomes, intercept, hurry } = await checkout.visit();
     await intercept((route, number) => (number === 1 ? route.continue() : route.abort()));
-    await place.dblclick();
+    await place.click();
     await says(THANKS);
+    await place.click();
     await hurry(async () => (await page.locator("[data-outcome=lost]").count()) === 6);
     await outcomes(7);
+    await says("It was not ordered again");
     expect(await status()).toMatch(THANKS);
   });
 
@@ -289,6 +419,44 @@ describe.skipIf(missing("chromium"))("the checkout page", () => {
     await clock.runFor(200);
     expect(await outcomes(2)).toEqual(["refused", "created"]);
   });
+
+  test.each([
+    [{ status: 403, body: "Forbidden" }, "The server refused the request (HTTP 403)."],
+    [
+      { status: 500, json: { data: null, errors: [{ message: "No mail." }] } },
+      "The server failed (HTTP 500).",
+    ],
+    [{ json: { data: null, errors: [{ message: "No mail" }] } }, "The server did not confirm your order."],
+  ])("the answer %j is not taken for a server that cannot be reached", async (answer, reason) => {
+    const { place, says, outcomes, intercept } = await checkout.visit();
+    await intercept((route) => route.fulfill({ ...answer, headers: CORS }));
+    await place.click();
+    await says(`${reason} It is safe to press “Place order” again.`);
+    expect(await outcomes(1)).toHaveLength(1);
+  });
+
+  test.each([150, 200])(
+    "on a phone with text at %i percent, nothing spills out of its box",
+    async (percent) => {
+      const phone = { viewport: { width: 320, height: 640 }, isMobile: true, hasTouch: true };
+      const { page, place, says } = await checkout.visit(phone);
+      await page.addStyleTag({ content: `:root { font-size: ${percent}% }` });
+      await place.tap();
+      await says(THANKS);
+      const spilling = await page
+        .locator("html, .card, button, label, li, ol")
+        .evaluateAll((boxes) =>
+          boxes
+            .filter(
+              (box) =>
+                box.scrollWidth > box.clientWidth ||
+                (box.matches("button") && box.scrollHeight > box.clientHeight),
+            )
+            .map((box) => box.id || box.className || box.tagName),
+        );
+      expect(spilling).toEqual([]);
+    },
+  );
 
   test("an order that the server refuses for good frees the cart", async () => {
     const { page, place, cups, says, status, ordered } = await checkout.visit();
