@@ -1,5 +1,6 @@
 import { Engine } from "./engine/engine.js";
 import { required, startGuardOf } from "./engine/start-guard.js";
+import { TEST_SEAM, type TestSeam } from "./engine/test-seam.js";
 import type { Warn } from "./events.js";
 import { FIELD_FRONT, fieldCall } from "./graphql/field-call.js";
 import { outsideCalls } from "./graphql/outside.js";
@@ -26,11 +27,12 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
   };
   const registry = { settings, rows: guard?.keys };
   const protector = new Protector({ settings, wrap, fields });
+  const seam: TestSeam = { engine, newEngine: (own) => new Engine(own, guard) };
   const leaveStore = settings.store.open(warn);
   let closing: Promise<void> | undefined;
 
   return {
-    ...{ [PROTECTOR]: protector },
+    ...{ [PROTECTOR]: protector, [TEST_SEAM]: seam },
     typeDefs,
     apply: (schema, applyOptions) => protector.apply(schema, applyOptions),
     check: (schema) => protector.check(schema),

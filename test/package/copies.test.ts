@@ -9,7 +9,7 @@ import { startMany } from "../support/redis.js";
 import { link, node, STACKS, unpack, useTarballs } from "./packed.js";
 
 const PACKAGES = ["@graphql-dedupe/core", "graphql-dedupe"];
-const ENTRIES = ["", "/redis", "/drizzle", "/sql", "/nestjs", "/otel", "/client"];
+const ENTRIES = ["", "/redis", "/drizzle", "/sql", "/nestjs", "/otel", "/client", "/testing"];
 const LINKED = [
   "graphql",
   "devalue",
@@ -86,7 +86,7 @@ test("every copy has every entry, with the same exports", async () => {
   })()`;
   const lines = (await node(project, "--no-warnings", "-e", script)).split("\n");
   expect(lines[0]).toMatch(
-    /createDedupe.*\|.*redisStore.*\|.*sqliteLedger.*\|.*sqlLedger.*\| Dedupe DedupeInterceptor DedupeModule DedupeService \| otelEvents \| idempotentFetch$/,
+    /createDedupe.*\|.*redisStore.*\|.*sqliteLedger.*\|.*sqlLedger.*\| Dedupe DedupeInterceptor DedupeModule DedupeService \| otelEvents \| idempotentFetch \| assertWritesOnce$/,
   );
   expect(lines).toEqual(Array(4).fill(lines[0]));
 });

@@ -15,6 +15,7 @@ import { sqlErrors } from "./sql-errors.js";
 import { stepRules } from "./step-rules.js";
 import { steps } from "./steps.js";
 import { tables } from "./tables.js";
+import { testKit } from "./test-kit.js";
 import { undoRules } from "./undo.js";
 
 export const LEDGER_SUITE = [
@@ -31,10 +32,11 @@ export const LEDGER_SUITE = [
   steps,
   finishingLater,
   modes,
+  testKit,
 ];
 
 /** The parts that depend on how an adapter and a dialect work together. */
-export const SHORT_SUITE = [races, sqlErrors, lateWrites, tables, steps, finishingLater];
+export const SHORT_SUITE = [races, sqlErrors, lateWrites, tables, steps, finishingLater, testKit];
 
 /** For one ledger of each dialect. */
 export const STEP_RULES = [endings, stepRules, attemptEndings, resumeRules, undoRules];

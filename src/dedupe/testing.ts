@@ -1,0 +1,1 @@
+export { assertWritesOnce } from "./testing/assert-writes-once.js";
