@@ -1,4 +1,5 @@
 export { ledgerSql } from "./ledger/dialects/tables.js";
+export { ledgerPool } from "./ledger/drivers/ledger-pool.js";
 export { sqlLedger } from "./ledger/drivers/orm.js";
 export { pgLedger } from "./ledger/drivers/pg.js";
 export { knexLedger } from "./ledger/orms/knex.js";

@@ -234,6 +234,7 @@ test("the entries export what is documented, and no more", async () => {
   expect(await names("sql")).toEqual([
     "knexLedger",
     "kyselyLedger",
+    "ledgerPool",
     "ledgerSql",
     "pgLedger",
     "prismaLedger",

@@ -3,19 +3,31 @@ import { PrismaPg } from "@prisma/adapter-pg";
 import knex from "knex";
 import { CamelCasePlugin, CompiledQuery, Kysely, PostgresDialect } from "kysely";
 import pg from "pg";
-import { describe, expect, test } from "vitest";
-import { knexLedger, kyselyLedger, prismaLedger, typeormLedger } from "../../../src/dedupe/sql.js";
+import { describe, expect, test, vi } from "vitest";
+import {
+  knexLedger,
+  kyselyLedger,
+  ledgerPool,
+  prismaLedger,
+  typeormLedger,
+} from "../../../src/dedupe/sql.js";
 import { PG } from "../../ledger/stack.js";
 import { fail, ownRig } from "../../ledger/suite/rig.js";
 import { newDatabase } from "../../support/database.js";
 import { missing } from "../../support/programs.js";
 import { generatedClient } from "./prisma-generate.js";
 
+// A sweep would show in the logs.
+vi.mock("../../../src/dedupe/ledger/sweeper.js", async (original) => ({
+  ...(await original()),
+  startSweeping: () => async () => {},
+}));
+
 const TEA = 'replay(item: "tea")';
 const SELL = "insert into sales values ('tea')";
 const FAILS_AT_COMMIT = "insert into late values (1), (1)";
 const LEVEL = "select current_setting('transaction_isolation') as level";
-const POOLS = Object.entries({ "a plain pool": (pool) => pool });
+const POOLS = Object.entries({ "a plain pool": (pool) => pool, ledgerPool });
 
 /** Leaves out the ledger's own statements, which an ORM sees only if they go through it. */
 const ofTheUser = (log: string[]): string[] => log.filter((text) => !/dedupe|pg_locks/.test(text));
@@ -29,9 +41,7 @@ async function database(t) {
   return {
     ...rig,
     once: (ledger, callback, field = TEA) =>
-      rig
-        .server({ ledger: undefined })
-        .call(field, { resolve: (_args, info) => ledger.once(info, callback) }),
+      rig.server({ ledger }).call(field, { resolve: (_args, info) => ledger.once(info, callback) }),
     inShop: async () => [
       (await rig.exec("select from shop.sales")).length,
       (await rig.exec("select from shop.dedupe_claims")).length,
@@ -164,6 +174,26 @@ describe.skipIf(missing("postgres")).each(["typeorm", "typeorm-0.3", "typeorm-0.
     });
 
     expect([await once(sell), await sales()]).toEqual(["sold", ["after", "keys: 1", "tea"]]);
+  });
+
+  test("lets a subscriber satisfy a deferred constraint before the commit", async (t) => {
+    const { once, exec } = await open(t, {
+      beforeTransactionCommit: ({ manager }) => manager.query("delete from late"),
+    });
+    // The ledger's first calls send more statements than its later ones.
+    for (const item of [1, 2, 3, 4, 5]) {
+      const callback = (manager) => manager.query(FAILS_AT_COMMIT).then(() => "sold");
+      expect(await once(callback, `replay(item: "${item}")`)).toBe("sold");
+    }
+    expect(await exec("select from late")).toEqual([]);
+  });
+
+  test("acknowledges nothing if a subscriber swallows an SQL error before the commit", async (t) => {
+    const { once, sales } = await open(t, {
+      beforeTransactionCommit: ({ manager }) => manager.query("select 1 / 0").catch(() => {}),
+    });
+
+    expect([await once(sell), await sales()]).toEqual([expect.stringMatching("rolled back"), []]);
   });
 
   test("commits nothing if a subscriber throws before the commit", async (t) => {

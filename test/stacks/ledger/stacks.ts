@@ -28,6 +28,7 @@ export const ORM_STACKS: Stack[] = [
   stack("TypeORM on PostgreSQL", "postgres", "typeorm", true),
   stack("Kysely on PostgreSQL", "postgres", "kysely", false),
   stack("Knex on PostgreSQL", "postgres", "knex", true),
+  stack("Kysely on ledgerPool", "postgres", "kysely-ledger-pool", false),
   stack("Drizzle 1.0 on pg", "postgres", "drizzle-1-pg", true),
   stack("Drizzle on postgres.js", "postgres", "drizzle-postgres-js", false),
   stack("Sequelize on PostgreSQL", "postgres", "sequelize", false),

@@ -12,6 +12,8 @@ import { ledgerOn } from "../ledger.js";
 import { awaited, runAsync } from "../program.js";
 import { withSweepTimeout } from "../sweeper.js";
 import { type HeldConnection, withSettings } from "./held-connection.js";
+import type { Borrower } from "./ledger-pool.js";
+import type { LentConnection } from "./lent-connection.js";
 import { POOL_OPTIONS, type PoolOptions, withPoolLimit } from "./pool-limit.js";
 
 export interface SqlLedgerOptions<Transaction> extends PoolOptions {
@@ -30,6 +32,8 @@ export interface OrmLedgerOptions<Transaction> extends PoolOptions {
   transaction?: ((body: Body<Transaction>, info: GraphQLResolveInfo) => PromiseLike<unknown>) | undefined;
 }
 
+export type LentBody<Tx> = (tx: Tx, connection: LentConnection | undefined) => Promise<unknown>;
+
 /** What one of our own adapters knows about its ORM. */
 export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
   /** The pool, or an object that all ledgers on a hidden one share. */
@@ -42,6 +46,10 @@ export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
   queryAlone?: ((text: string, values: Value[]) => Promise<readonly Row[]>) | undefined;
   /** Takes a MySQL connection from the pool for as long as `use` runs. */
   hold?(use: (connection: HeldConnection<Tx>) => Promise<void>): PromiseLike<unknown>;
+  /** Stands in for `transaction` on PostgreSQL, for an ORM that can be given a connection. */
+  lend?(body: LentBody<Tx>): PromiseLike<unknown>;
+  /** For an ORM that cannot, but may have been given a `ledgerPool`. */
+  borrower?: Borrower | undefined;
   /** Runs around the body of every transaction, whoever has opened it. */
   enter?(tx: Tx, body: Body<Tx>): Promise<unknown>;
   /** Tells the ORM's transaction from its client, where every statement would commit by itself. */
@@ -91,19 +99,28 @@ function ormDriver<Tx>(
   const transaction: Driver["transaction"] = async (program, { info, neverEnds = false, settings } = {}) => {
     // The body's own outcome counts: an ORM may drop its value, or replace its error with that of the ROLLBACK.
     let running: Promise<unknown> | undefined;
-    const bodyWith = (hasSettings: boolean): Body<Tx> => {
-      const body: Body<Tx> = (tx) => (running = runAsync(program(sessionOf(tx, hasSettings))));
+    async function run(session: Session, lent: LentConnection | undefined): Promise<unknown> {
+      const connection = orm.borrower ? await orm.borrower.connectionOf(session) : lent;
+      return connection ? connection.run(program, session) : runAsync(program(session));
+    }
+    const bodyWith = (hasSettings: boolean, lent?: LentConnection): Body<Tx> => {
+      const body: Body<Tx> = (tx) => (running = run(sessionOf(tx, hasSettings), lent));
       return (tx) => orm.enter?.(tx, body) ?? body(tx);
     };
     const checked: Body<Tx> = async (tx) => {
       if (orm.isTransaction?.(tx) !== false) return bodyWith(false)(tx);
       throw new TypeError(`${name}: transaction must call its body with the transaction that it has opened.`);
     };
+    const open = (): PromiseLike<unknown> =>
+      info && orm.onceTransaction
+        ? orm.onceTransaction(bodyWith(false), neverEnds)
+        : orm.transaction(bodyWith(false));
     try {
       if (info && openOnce) await openOnce(checked, info);
       else if (settings && orm.hold) await orm.hold((held) => withSettings(held, settings, bodyWith(true)));
-      else if (info && orm.onceTransaction) await orm.onceTransaction(bodyWith(false), neverEnds);
-      else await orm.transaction(bodyWith(false));
+      else if (orm.dialect === "postgres" && orm.lend)
+        await orm.lend((tx, lent) => bodyWith(false, lent)(tx));
+      else await (orm.borrower?.announcing(open) ?? open());
     } catch (error) {
       await running;
       throw fromDatabase(error);
@@ -134,7 +151,14 @@ export function ormLedger<Tx>(
   const driver = ormDriver(name, orm, options);
   if (orm.dialect === "sqlite") return ledgerOn(sqliteDatabase(driver, { driverLocks: false }));
   const database = orm.dialect === "mysql" ? mysqlDatabase(driver) : postgresDatabase(driver, orm);
-  return ledgerOn(withPoolLimit(withSweepTimeout(database), () => orm.pool?.() ?? orm, options));
+  return ledgerOn(
+    withPoolLimit(
+      withSweepTimeout(database),
+      () => orm.pool?.() ?? orm,
+      options,
+      () => orm.borrower?.pool,
+    ),
+  );
 }
 
 /** A ledger on any ORM that can run a transaction and raw SQL. */

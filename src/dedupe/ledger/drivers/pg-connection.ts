@@ -1,3 +1,4 @@
+import { hasMethods } from "../../options.js";
 import type { Row, Statement } from "../driver.js";
 import { fromDatabase } from "../errors.js";
 import { Batch, PreparedStatements } from "./pg-batch.js";
@@ -11,8 +12,15 @@ export interface PgClient {
   readonly processID?: number;
   query(...args: unknown[]): unknown;
   release(error?: Error): void;
+  end(): Promise<void>;
   on(event: "error", listener: (error: Error) => void): unknown;
   off(event: "error", listener: (error: Error) => void): unknown;
+}
+
+/** pg-native and pg's own pipeline mode take no custom query classes. Nor does a client that only looks like pg's. */
+export function takesBatches(client: unknown): boolean {
+  const { connection, pipeline } = client as PgClient;
+  return hasMethods(connection, "parse") && !pipeline;
 }
 
 /** What pg says, with no code, when `query_timeout` runs out. The query still occupies the connection. */
@@ -28,10 +36,15 @@ const preparedOn = new WeakMap<PgClient, PreparedStatements | undefined>();
 /** A pool's connection, for the length of one transaction. */
 export class PgConnection {
   readonly client: PgClient;
+  readonly #giveBack: (error?: Error) => void;
   #failure: Error | undefined;
+  /** Only a transaction that starts with `firstBatch` uses prepared statements, since that can be sent again if they are stale. */
+  #prepares = false;
 
-  constructor(client: PgClient) {
+  /** `giveBack` is called at the end, or before it with the error for which the client must not be used again. */
+  constructor(client: PgClient, giveBack: (error?: Error) => void) {
     this.client = client;
+    this.#giveBack = giveBack;
     // Without a listener, the end of an idle transaction would crash the process.
     client.on("error", this.#discard);
   }
@@ -45,6 +58,7 @@ export class PgConnection {
   async firstBatch(statements: readonly Statement[]): Promise<readonly Row[]> {
     if (!preparedOn.has(this.client))
       preparedOn.set(this.client, (await this.#isDirect()) ? new PreparedStatements() : undefined);
+    this.#prepares = true;
     try {
       return await this.batch(statements);
     } catch (error) {
@@ -57,9 +71,7 @@ export class PgConnection {
 
   /** Runs the statements in order, and resolves with the rows of the last. */
   async batch(statements: readonly Statement[]): Promise<readonly Row[]> {
-    // pg-native and pg's own pipeline mode take no custom query classes.
-    if (this.client.connection && !this.client.pipeline)
-      return this.watched(() => this.#inOneTrip(statements));
+    if (takesBatches(this.client)) return this.watched(() => this.#inOneTrip(statements));
     let rows: readonly Row[] = [];
     for (const { text, values } of statements)
       ({ rows } = await this.watched(() => this.client.query(text, values) as Promise<{ rows: Row[] }>));
@@ -87,7 +99,7 @@ export class PgConnection {
   release(): void {
     if (this.#failure) return;
     this.client.off("error", this.#discard);
-    this.client.release();
+    this.#giveBack();
   }
 
   #inOneTrip(statements: readonly Statement[]): Promise<readonly Row[]> {
@@ -99,7 +111,7 @@ export class PgConnection {
         if (error) reject(error);
         else resolve(rows);
       };
-      client.query(new Batch(statements, preparedOn.get(client), onEnd));
+      client.query(new Batch(statements, this.#prepares ? preparedOn.get(client) : undefined, onEnd));
     });
   }
 
@@ -114,7 +126,7 @@ export class PgConnection {
 
   /** Gives up its place in the pool at once, since the callback may be stuck waiting for another connection. */
   readonly #discard = (error: Error): void => {
-    if (!this.#failure) this.client.release(error);
+    if (!this.#failure) this.#giveBack(error);
     this.#failure ??= fromDatabase(error);
   };
 }

@@ -95,7 +95,9 @@ class PgSession implements Session {
 function connectionOf(pool: PgPool): Promise<PgConnection> {
   return new Promise((resolve, reject) =>
     pool.connect((error, client) =>
-      error ? reject(fromDatabase(error)) : resolve(new PgConnection(client)),
+      error
+        ? reject(fromDatabase(error))
+        : resolve(new PgConnection(client, (failure) => client.release(failure))),
     ),
   );
 }

@@ -3,6 +3,7 @@ import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
 import type { Body } from "../driver.js";
 import { holding, type MysqlConnection } from "../drivers/held-connection.js";
+import { LentConnection } from "../drivers/lent-connection.js";
 import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 import { notYourTransaction } from "../errors.js";
 
@@ -45,6 +46,21 @@ function withoutEndings<Tx extends KnexTransaction>(tx: Tx, body: Body<Tx>): Pro
   return body(tx).finally(() => Object.assign(tx, { commit, rollback }));
 }
 
+/** Takes a connection from the pool for as long as `use` runs. */
+async function withConnection<Tx>(
+  { client }: Knex<Tx>,
+  use: (connection: MysqlConnection) => Promise<void>,
+): Promise<void> {
+  const connection = await client.acquireConnection();
+  try {
+    await use(connection);
+  } finally {
+    // Knex leaves this on a connection that it was given, and would report later queries as the transaction's.
+    Reflect.deleteProperty(connection, "__knexTxId");
+    client.releaseConnection(connection);
+  }
+}
+
 /** A ledger in the database of a Knex instance. */
 export function knexLedger<Transaction extends KnexTransaction>(
   knex: Knex<Transaction>,
@@ -62,12 +78,16 @@ export function knexLedger<Transaction extends KnexTransaction>(
       dialect: client.dialect,
       pool: () => knex.client.pool ?? knex,
       transaction: (body) => knex.transaction(body),
-      async hold(use) {
-        const connection = await knex.client.acquireConnection();
-        await use(holding(connection, (body) => knex.transaction(body, { connection }))).finally(() =>
-          knex.client.releaseConnection(connection),
-        );
-      },
+      hold: (use) =>
+        withConnection(knex, (connection) =>
+          use(holding(connection, (body) => knex.transaction(body, { connection }))),
+        ),
+      lend: (body) =>
+        withConnection(knex, (own) =>
+          LentConnection.during(own, (connection, lent) =>
+            knex.transaction((tx) => body(tx, lent), { connection }),
+          ),
+        ),
       enter: withoutEndings,
       isTransaction: (tx) => tx?.isTransaction === true,
       query: async (tx, text, values) =>

@@ -1,6 +1,7 @@
 import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import type { Dialect } from "../dialects/tables.js";
+import { Borrower } from "../drivers/ledger-pool.js";
 import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 
 interface Result {
@@ -57,6 +58,7 @@ export function kyselyLedger<Transaction extends KyselyTransaction>(
             destroy: () => destroy(connection),
           }),
         ),
+      borrower: options?.dialect === "postgres" ? new Borrower() : undefined,
       isTransaction: (tx) => tx?.isTransaction === true,
       query: async (tx, text, values) => (await execute(tx, text, values)).rows,
       update: async (tx, text, values) => (await execute(tx, text, values)).numAffectedRows,

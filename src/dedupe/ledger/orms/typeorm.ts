@@ -4,7 +4,8 @@ import type { Dialect } from "../dialects/tables.js";
 import type { Body } from "../driver.js";
 import { holding, type MysqlConnection } from "../drivers/held-connection.js";
 import { endsTransaction, refusingLate, type Send } from "../drivers/late-queries.js";
-import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
+import { LentConnection } from "../drivers/lent-connection.js";
+import { type LentBody, type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 
 interface EntityManager {
   readonly queryRunner?: {
@@ -71,6 +72,34 @@ function restoringAtEnd<Manager extends EntityManager>(
     );
 }
 
+/** Whether a subclass or a library has replaced the data source's `transaction`, which a runner's would pass by. */
+function hasOwnTransaction(dataSource: object): boolean {
+  let definitions = 0;
+  for (let level = dataSource; level; level = Object.getPrototypeOf(level))
+    if (Object.hasOwn(level, "transaction")) definitions++;
+  return definitions > 1;
+}
+
+/** Runs the transaction on a runner of the ledger's own, whose queries reach its connection through a stand-in. */
+async function lend<Manager>(dataSource: DataSource<Manager>, body: LentBody<Manager>): Promise<unknown> {
+  if (hasOwnTransaction(dataSource)) return dataSource.transaction((manager) => body(manager, undefined));
+  const runner = dataSource.createQueryRunner();
+  const release = runner.release.bind(runner);
+  try {
+    return await LentConnection.during(await runner.connect(), (client, lent) => {
+      runner.connect = async () => client;
+      // The callback may call this, and so does the data source when it is destroyed.
+      runner.release = () => {
+        lent?.end();
+        return release();
+      };
+      return runner.manager.transaction((manager) => body(manager, lent));
+    });
+  } finally {
+    await release();
+  }
+}
+
 /** A ledger in the database of a TypeORM data source. `tx` is an `EntityManager`. */
 export function typeormLedger<Manager extends EntityManager>(
   dataSource: DataSource<Manager>,
@@ -101,6 +130,7 @@ export function typeormLedger<Manager extends EntityManager>(
           await runner.release();
         }
       },
+      lend: (body) => lend(dataSource, body),
       enter: refusingLateQueries,
       isTransaction: (manager) => manager?.queryRunner?.isTransactionActive === true,
       // The manager's own `query` answers a DELETE with [rows, count].

@@ -6,18 +6,18 @@ import { kyselyLedger } from "../../../../src/dedupe/sql.js";
 import type { Client, Target } from "../../../ledger/stack.js";
 
 const DIALECTS = {
-  postgres: (url, max) => {
+  postgres: (url, max, wrap) => {
     const pool = new pg.Pool({ connectionString: url, max });
     // With or without a ledger, Kysely needs this to survive a lost connection.
     pool.on("connect", (client) => client.on("error", () => {}));
-    return new PostgresDialect({ pool });
+    return new PostgresDialect({ pool: wrap(pool) });
   },
   mysql: (uri, connectionLimit) => new MysqlDialect({ pool: createPool({ uri, connectionLimit }) }),
   sqlite: (path) => new SqliteDialect({ database: new Database(path) }),
 };
 
-export function connect({ url, dialect, connections }: Target): Client {
-  const db = new Kysely({ dialect: DIALECTS[dialect](url, connections) });
+export function connect({ url, dialect, connections }: Target, wrapPool = (pool) => pool): Client {
+  const db = new Kysely({ dialect: DIALECTS[dialect](url, connections, wrapPool) });
   return {
     ledger: kyselyLedger(db, { dialect }),
     db,

@@ -24,9 +24,9 @@ const ADAPTERS = {
   },
 };
 
-export async function connect({ url, dialect, connections }: Target): Promise<Client> {
+export async function connect({ url, dialect, connections }: Target, adapter?): Promise<Client> {
   const { PrismaClient } = await import(await generatedClient(dialect));
-  const db = new PrismaClient({ adapter: await ADAPTERS[dialect](url, connections) });
+  const db = new PrismaClient({ adapter: adapter ?? (await ADAPTERS[dialect](url, connections)) });
   return {
     ledger: prismaLedger(db, { dialect }),
     db,
