@@ -1,6 +1,6 @@
-// PostgreSQL with no Redis. The memory store stops duplicates within a process, and the ledger across processes.
-import { createDedupe, memoryStore } from "@graphql-dedupe/core";
-import { pgLedger } from "@graphql-dedupe/core/sql";
+// PostgreSQL with no Redis. It is the store, which keeps a duplicate from the resolver, and it has the ledger.
+import { createDedupe } from "@graphql-dedupe/core";
+import { pgLedger, postgresStore } from "@graphql-dedupe/core/sql";
 import { makeExecutableSchema } from "@graphql-tools/schema";
 import { Pool } from "pg";
 import type { User } from "./users.js";
@@ -10,7 +10,7 @@ pool.on("error", (error) => console.error("An idle connection failed:", error.me
 
 const ledger = pgLedger(pool);
 export const dedupe = createDedupe<{ user?: User }>({
-  store: memoryStore(),
+  store: postgresStore(pool),
   ledger,
   caller: (context) => context.user?.id,
 });

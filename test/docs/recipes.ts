@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { drizzle } from "drizzle-orm/node-postgres";
 import { integer, jsonb, pgTable, serial, text } from "drizzle-orm/pg-core";
+import { GraphQLClient } from "graphql-request";
 import { createYoga } from "graphql-yoga";
 import pg from "pg";
 import { expect, onTestFinished, vi } from "vitest";
@@ -32,6 +33,23 @@ async function database() {
 }
 
 export const recipes: Cases = {
+  async "docs/guides/recipes.md#testing-a-mutation"({ run }) {
+    const { db, ledger, orders, jobs } = await database();
+    const dedupe = newDedupe({ ledger });
+    const createOrder = (_, { sku }, _context, info) =>
+      ledger.once(info, async (tx) => {
+        const [{ id }] = await tx.insert(orders).values({ sku }).returning();
+        await tx.insert(jobs).values({ orderId: id });
+        return id;
+      });
+    const sdl = 'type Mutation { createOrder(sku: String!): ID @dedupe(keys: ["sku"]) }';
+    const yoga = createYoga({ schema: dedupe.apply(executable([dedupe.typeDefs, sdl], { createOrder })) });
+    const client = new GraphQLClient("http://localhost/graphql", { fetch: yoga.fetch });
+    const CREATE_ORDER = "mutation ($sku: String!) { createOrder(sku: $sku) }";
+    await run({ dedupe, client, CREATE_ORDER, db, orders, jobs });
+    expect(await db.$count(orders)).toBe(7);
+  },
+
   async "docs/guides/recipes.md#sign-up"({ sdl, run }) {
     const { signUp } = await run(await database());
     const call = serve(sdl, { signUp });

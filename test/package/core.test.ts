@@ -51,7 +51,8 @@ const TYPED = `
   import { claimOf, createDedupe, memoryStore } from "${CORE}";
   import { idempotentFetch } from "${CORE}/client";
   import { redisStore } from "${CORE}/redis";
-  import { ledgerSql } from "${CORE}/sql";
+  import { ledgerSql, postgresStore } from "${CORE}/sql";
+  import { assertWritesOnce } from "${CORE}/testing";
   import type { GraphQLResolveInfo } from "graphql";
 
   declare const info: GraphQLResolveInfo;
@@ -65,6 +66,12 @@ const TYPED = `
   idempotentFetch({ operations: ["Order"], user: () => "ada", storage: sessionStorage }) satisfies typeof fetch;
   // @ts-expect-error
   idempotentFetch({ operations: ["Order"] });
+  // @ts-expect-error
+  postgresStore("postgres://");
+  const dedupe = createDedupe({ store: memoryStore() });
+  assertWritesOnce({ dedupe, send: (n) => n.toFixed(), count: async () => ({ orders: 1 }), scenarios: ["race"] });
+  // @ts-expect-error
+  assertWritesOnce({ dedupe, send: () => {}, count: () => 1, scenarios: ["crash"] });
   // @ts-expect-error
   ledgerSql("oracle");`;
 

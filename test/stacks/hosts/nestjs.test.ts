@@ -19,6 +19,7 @@ import {
 import { FastifyAdapter } from "@nestjs/platform-fastify";
 import { of } from "rxjs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { assertWritesOnce } from "../../../src/dedupe/testing.js";
 import { graphql } from "../../support/client.js";
 import { LOOPBACK } from "../../support/ports.js";
 import { projectWithInstalledCore } from "./installed-core.js";
@@ -395,4 +396,14 @@ test("a REST route meets the mutation's keys through DedupeService, and its reje
   expect(await invite()).toBe(1);
   const response = await fetch(`${url}/invite`);
   expect([response.status, await response.text()]).toEqual([409, "DUPLICATE"]);
+});
+
+test("assertWritesOnce takes the DedupeService", async () => {
+  const Invites = invites(byEmail());
+  const { app, invite } = await start([Invites], {
+    imports: [DedupeModule.forRoot({ store: memoryStore() })],
+  });
+  const options = { dedupe: app.get(DedupeService), send: (n) => invite(`${n}`), count: Invites.runs };
+  await assertWritesOnce({ ...options, scenarios: ["distinct", "race", "retry"] });
+  await expect(assertWritesOnce(options)).rejects.toThrow("Mutation.invite has no database guard");
 });

@@ -14,6 +14,7 @@ import { buildSchema, graphql as execute, getIntrospectionQuery, parse } from "g
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createDedupe, memoryStore } from "../../../src/dedupe/index.js";
 import { ledgerSql } from "../../../src/dedupe/sql.js";
+import { assertWritesOnce } from "../../../src/dedupe/testing.js";
 import { graphql } from "../../support/client.js";
 import { newDatabase } from "../../support/database.js";
 import { LOOPBACK, reservePort } from "../../support/ports.js";
@@ -123,6 +124,8 @@ describe.skipIf(missing("redis", "postgres"))("examples/set-ups", () => {
   const rowsOf = (reference: string) =>
     load("orders").dataSource.query("SELECT id FROM orders WHERE reference = $1", [reference]);
 
+  const count = () => load("orders").dataSource.getRepository("Order").count();
+
   beforeAll(async () => {
     const redis = await startRedis();
     closers.push(() => redis.stop());
@@ -170,6 +173,11 @@ describe.skipIf(missing("redis", "postgres"))("examples/set-ups", () => {
       expect(rows).toHaveLength(1);
       const first = { status: 200, order: { id: `${rows[0].id}`, label: `2 of ${reference}` } };
       expect(answers).toEqual([first, first, first, first]);
+    });
+
+    test("passes assertWritesOnce", () => {
+      const { dedupe } = load(host === "gateway" ? "subgraph" : host);
+      return assertWritesOnce({ dedupe, send: (n) => order("ada", `${n}`), count });
     });
 
     test("another caller gets DUPLICATE, and not the order", async () => {
@@ -240,23 +248,34 @@ describe.skipIf(missing("redis", "postgres"))("examples/set-ups", () => {
     }
   });
 
-  test("serverless instances that share only PostgreSQL make one row, and give one answer", async () => {
-    const handlers = ["first", "second", "third"].map((instance) => {
+  describe("serverless", () => {
+    function start(instance: string) {
       closers.push(() => load("postgres", instance).pool.end());
-      open("postgres", instance);
-      return load("serverless", instance).POST;
-    });
-    async function order(handler) {
-      const body = JSON.stringify({ query: 'mutation { createOrder(reference: "cold", quantity: 1) }' });
-      const headers = { "content-type": "application/json", authorization: "ada" };
-      return (
-        await handler(new Request("http://localhost/graphql", { method: "POST", headers, body }))
-      ).json();
+      const { dedupe } = open("postgres", instance);
+      const { POST } = load("serverless", instance);
+      async function order(reference: string) {
+        const body = JSON.stringify({
+          query: `mutation { createOrder(reference: "${reference}", quantity: 1) }`,
+        });
+        const headers = { "content-type": "application/json", authorization: "ada" };
+        const request = new Request("http://localhost/graphql", { method: "POST", headers, body });
+        return (await POST(request)).json();
+      }
+      return { dedupe, order };
     }
-    const answers = await Promise.all([...handlers, ...handlers].map(order));
-    const rows = await rowsOf("cold");
-    expect(rows).toHaveLength(1);
-    expect(answers).toEqual(Array(6).fill({ data: { createOrder: `${rows[0].id}` } }));
+
+    test("instances that share only PostgreSQL make one row, and give one answer", async () => {
+      const instances = ["first", "second", "third"].map(start);
+      const answers = await Promise.all([...instances, ...instances].map(({ order }) => order("cold")));
+      const rows = await rowsOf("cold");
+      expect(rows).toHaveLength(1);
+      expect(answers).toEqual(Array(6).fill({ data: { createOrder: `${rows[0].id}` } }));
+    });
+
+    test("passes assertWritesOnce", () => {
+      const { dedupe, order } = start("tested");
+      return assertWritesOnce({ dedupe, send: (n) => order(`${n}`), count });
+    });
   });
 
   test("otelEvents records the span that the page names", async () => {
