@@ -1,6 +1,8 @@
 import { createEmit, type Emit } from "./events.js";
 import { A_FUNCTION, type Check, checkOptions, hasMethods, integer } from "./options.js";
+import { PlainFields } from "./results/absent.js";
 import { Classes } from "./results/classes.js";
+import { resultKeyFrom } from "./results/encryption.js";
 import type { DedupeOptions, Mode } from "./types.js";
 
 export const isMode = (value: unknown): value is Mode =>
@@ -15,6 +17,9 @@ export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly maxRunMs: number;
   readonly idempotencyTtlMs: number;
   readonly classes: Classes;
+  readonly plainFields: PlainFields;
+  /** Encrypts stored results, if there is a `secret`. */
+  readonly resultKey: Buffer | undefined;
   readonly emit: Emit;
   /** Whether `onEvent` was given. Without it, only warnings go anywhere. */
   readonly hasListener: boolean;
@@ -56,7 +61,9 @@ export function settingsFrom(options: DedupeOptions): Settings {
     leaseMs,
     maxRunMs,
     idempotencyTtlMs,
-    classes: new Classes(options.classes),
+    classes: new Classes(options.classes, options.ledger),
+    plainFields: new PlainFields(),
+    resultKey: options.secret ? resultKeyFrom(options.secret) : undefined,
     emit: createEmit(onEvent),
     hasListener: onEvent !== undefined,
   };

@@ -202,8 +202,19 @@ describe("members that are not plain", () => {
     ["lazy", (box) => Object.defineProperty(box, "lazy", { get: () => expect.unreachable() })],
   ])("the hidden %s, which cannot be kept, is named, and the rest replays", async (name, add) => {
     const { replay, warnings } = await replayOf(add({ id: 1 }));
-    expect(Reflect.ownKeys(replay)).toEqual(["id"]);
+    expect({ ...replay }).toStrictEqual({ id: 1 });
+    for (const key of Reflect.ownKeys(replay).slice(1)) expect(() => replay[key]).toThrow("was not stored");
     expect(warnings).toMatchObject(warning("MEMBER_NOT_STORED", name));
+  });
+
+  test("a resolver that reads such a member in a replay fails, and computes nothing wrong", async () => {
+    const resolve = () => Object.defineProperty({ id: 1 }, "discount", { get: () => 2 });
+    const { call } = guarded(SDL, {
+      resolve,
+      resolvers: { Box: { total: ({ discount = 0 }) => 5 - discount } },
+    });
+    expect(await call("box { total }")).toEqual({ total: 3 });
+    expect(await call("box { total }")).toMatch(/discount.*was not stored/);
   });
 
   test("a replay that selects such a member is refused", async () => {

@@ -97,3 +97,12 @@ test("a rejection that the errors plugin catches keeps its code", async () => {
   }));
   expect(await call(RESULT)).toBe("DUPLICATE");
 });
+
+test("a repeat that selects an exposed column which was not loaded gets DUPLICATE, and no null", async () => {
+  const { call } = shop(({ Order }) => ({ type: Order, resolve: () => ({}) }));
+  await call("{ __typename }");
+  expect([await call("{ id }"), await call("{ __typename }")]).toEqual([
+    "DUPLICATE",
+    { __typename: "Order" },
+  ]);
+});

@@ -1,7 +1,10 @@
 // A call's result on its way to a record and back. The folder results/ makes and reads the text.
 import { warn } from "../engine/reporting.js";
+import { laterInterceptorsOf } from "../hosts/interceptors.js";
 import { synchronous } from "../promises.js";
-import { fromText, isEnvelope, needsCodec, type Read, storedWithout, toText } from "../results/text.js";
+import { isAmong } from "../results/absent.js";
+import { decrypted, encrypted } from "../results/encryption.js";
+import { fromText, type Read, storedWithout, toText } from "../results/text.js";
 import { valueAt } from "../schema/paths.js";
 import { asReturned, type FieldCall } from "./resolution.js";
 
@@ -9,14 +12,17 @@ const reasonOf = (error: unknown): string => (error instanceof Error ? error.mes
 
 export function store(call: FieldCall, result: unknown): string | undefined {
   const { settings, rule, info } = call;
-  const { codec, classes } = settings;
+  const { codec, classes, resultKey } = settings;
   try {
     if (result instanceof Error) throw new Error("The write succeeded, but a field of its result failed.");
     const data = synchronous(codec ? codec.encode(asReturned(result), info) : result, "codec.encode");
-    const { text, leftOut } = toText(data, classes, info, codec !== undefined);
+    const { text, leftOut } = toText(data, classes, info, codec !== undefined, {
+      absent: codec ? undefined : settings.plainFields.absentFrom(data, info),
+      raw: laterInterceptorsOf(info)?.gaveUp || undefined,
+    });
     if (leftOut.length > 0)
       warn(call, "MEMBER_NOT_STORED", storedWithout(`A result of ${rule.field}`, leftOut));
-    return text;
+    return resultKey ? encrypted(text, resultKey) : text;
   } catch (error) {
     warn(
       call,
@@ -31,31 +37,34 @@ function readFor({ settings, rule, args, info }: FieldCall, text: string): Read 
   const echo = rule.clientMutationId
     ? { clientMutationId: valueAt(args, rule.clientMutationId) ?? null }
     : {};
-  return fromText(text, settings.classes, { info, echo });
+  const read = fromText(decrypted(text, settings.resultKey), settings.classes, { info, echo });
+  if (read.byCodec && !settings.codec) throw new Error("A codec stored it, and there is no codec option.");
+  if (!read.absent) return read;
+  const expected = [...read.absent, ...Object.keys(echo)];
+  const unloaded = settings.plainFields
+    .absentFrom(read.value, info)
+    ?.find((path) => !isAmong(expected, path));
+  if (unloaded)
+    throw new Error(`It lacks ${unloaded}, which the first call did not select. Return the whole row.`);
+  return read;
 }
 
-/** Whether the text can answer this call. An envelope is tried, and warns if it fails. */
-function canRestore(call: FieldCall, text: string): boolean {
-  const hasCodec = call.settings.codec !== undefined;
-  if (!isEnvelope(text)) return hasCodec || !needsCodec(text);
+/** Undefined, with a warning, if the text cannot answer this call. */
+export function restorer(call: FieldCall, text: string): (() => unknown) | undefined {
+  const { settings, context, info } = call;
   try {
-    return !readFor(call, text).byCodec || hasCodec;
+    const { value, byCodec, raw } = readFor(call, text);
+    const decoded = (): unknown => (byCodec ? settings.codec?.decode(value, context, info) : value);
+    const interceptors = raw && laterInterceptorsOf(info);
+    return interceptors ? async () => interceptors.pass(await decoded()) : decoded;
   } catch (error) {
     warn(
       call,
       "RESULT_NOT_REPLAYED",
       `A stored result of ${call.rule.field} cannot answer this call, which gets DUPLICATE. ${reasonOf(error)}`,
     );
-    return false;
+    return undefined;
   }
-}
-
-export function restorer(call: FieldCall, text: string): (() => unknown) | undefined {
-  if (!canRestore(call, text)) return undefined;
-  return () => {
-    const { value, byCodec } = readFor(call, text);
-    return byCodec ? call.settings.codec?.decode(value, call.context, call.info) : value;
-  };
 }
 
 /** A replayed payload with this call's own `clientMutationId`. Never changed in place: a codec may share it. */

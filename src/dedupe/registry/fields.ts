@@ -23,6 +23,9 @@ export interface KnownField {
   readonly schema: GraphQLSchema;
 }
 
+/** A host that is still building its schemas may wait, and ask again. */
+export class UnknownField extends TypeError {}
+
 export function assertTakesKey({ field, idempotency }: Rule): void {
   if (!idempotency) throw new TypeError(`${field} takes no idempotency key.`);
 }
@@ -38,6 +41,7 @@ export class Fields {
 
   add(rules: readonly Rule[], schema: GraphQLSchema): void {
     for (const rule of rules) this.#fields.set(rule.field, { rule, schema });
+    this.#settings.plainFields.add(schema);
   }
 
   /** With `writing`, the keys are to be remembered. Throws if the field or the arguments are wrong. */
@@ -75,6 +79,6 @@ export class Fields {
     const fields = [...this.#fields.keys()];
     const meant = fields.find((name) => name.endsWith(`.${field}`)) ?? field;
     const hint = fields.length > 0 ? nearest(meant, fields) : "Call dedupe.apply(schema) first.";
-    throw new TypeError(`"${field}" is not a field with @dedupe. ${hint}`);
+    throw new UnknownField(`"${field}" is not a field with @dedupe. ${hint}`);
   }
 }

@@ -22,6 +22,14 @@ export interface StoredClass {
   readonly codec: ClassCodec | undefined;
 }
 
+export type ClassList = Readonly<Record<string, Class | ClassCodec>>;
+
+/** The classes of an ORM's rows, as far as they are known by now. It gives the same object until that changes. */
+export type ClassSource = () => ClassList;
+
+/** Where a ledger has its `ClassSource`. Shared by every copy of this library. */
+export const ROW_CLASSES: unique symbol = Symbol.for("graphql-dedupe.row-classes");
+
 const isClass = (value: unknown): value is Class =>
   typeof value === "function" && typeof value.prototype === "object";
 
@@ -35,7 +43,7 @@ function usesPrivateMembers(source: string): boolean {
 }
 
 /** Why an instance cannot be rebuilt from its own properties, as far as its class shows. */
-function hiddenStateOf(type: Class): string | undefined {
+export function hiddenStateOf(type: Class): string | undefined {
   for (let link = type.prototype; Object.getPrototypeOf(link); link = Object.getPrototypeOf(link)) {
     if (!Object.hasOwn(link, "constructor")) continue;
     const source = Function.prototype.toString.call(link.constructor);
@@ -61,24 +69,43 @@ function storedClassOf(name: string, entry: Class | ClassCodec): StoredClass {
   throw new TypeError(`${option} must be a class, or { type, encode, decode }.`);
 }
 
-/** The `classes` option, checked. A class with two names is stored under the first, and read under both. */
+/**
+ * The `classes` option, checked, and after it the ledger's classes. A class with two names is stored under
+ * the first, and read under both.
+ */
 export class Classes {
   readonly #byName = new Map<string, StoredClass>();
   readonly #byPrototype = new Map<unknown, StoredClass>();
+  readonly #source: ClassSource | undefined;
+  #ofLedger: ClassList | undefined;
 
-  constructor(option: Readonly<Record<string, Class | ClassCodec>> = {}) {
-    for (const [name, entry] of Object.entries(option)) {
-      const stored = storedClassOf(name, entry);
-      this.#byName.set(name, stored);
-      if (!this.#byPrototype.has(stored.type.prototype)) this.#byPrototype.set(stored.type.prototype, stored);
-    }
+  constructor(option: ClassList = {}, ledger?: object) {
+    this.#source = (ledger as { [ROW_CLASSES]?: ClassSource } | undefined)?.[ROW_CLASSES];
+    this.#add(option);
   }
 
   withPrototype(prototype: unknown): StoredClass | undefined {
+    this.#askLedger();
     return this.#byPrototype.get(prototype);
   }
 
   named(name: string): StoredClass | undefined {
+    this.#askLedger();
     return this.#byName.get(name);
+  }
+
+  #askLedger(): void {
+    const list = this.#source?.();
+    if (list && list !== this.#ofLedger) this.#add(list);
+    this.#ofLedger = list;
+  }
+
+  #add(list: ClassList): void {
+    for (const [name, entry] of Object.entries(list)) {
+      if (this.#byName.has(name)) continue;
+      const stored = storedClassOf(name, entry);
+      this.#byName.set(name, stored);
+      if (!this.#byPrototype.has(stored.type.prototype)) this.#byPrototype.set(stored.type.prototype, stored);
+    }
   }
 }

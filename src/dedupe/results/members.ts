@@ -1,6 +1,7 @@
 import type { GraphQLSchema } from "graphql";
-import { POTHOS_BRAND, pothosTypeName } from "../hosts/pothos-brand.js";
+import { POTHOS_BRAND, pothosTypeName } from "../hosts/pothos-results.js";
 import { ANSWER_MARKS } from "../hosts/subschema-answers.js";
+import type { PasswordFilter } from "./passwords.js";
 
 // The own properties that devalue leaves out or refuses: those that are not enumerable, those with a
 // symbol for a key, and those of a class instance, an array, a Date, a Map or a Set.
@@ -10,6 +11,9 @@ export type Member = [name: string, flags: number, value: unknown];
 
 const NOT_ENUMERABLE = 1;
 const SYMBOL_KEY = 2;
+
+/** The value of a member that is not stored. In a replay, reading the member throws. */
+export const WITHHELD: object = {};
 
 const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 
@@ -38,6 +42,8 @@ export interface MemberPolicy {
   /** Whether to store the value of a property that is not enumerable. */
   canStore(value: unknown): boolean;
   leaveOut(name: string): void;
+  /** Given for a field's result, and not for a step's value or what a codec has encoded. */
+  readonly passwords: PasswordFilter | undefined;
 }
 
 /**
@@ -55,6 +61,10 @@ export function membersOf(
     if (!descriptor || isIncidental(holder, key)) continue;
     const name = typeof key === "string" ? key : Symbol.keyFor(key);
     const flags = typeof key === "string" ? 0 : SYMBOL_KEY;
+    if (typeof key === "string" && policy.passwords?.withholds(holder, key)) {
+      members.push([key, NOT_ENUMERABLE, WITHHELD]);
+      continue;
+    }
     if (descriptor.enumerable) {
       if (name === undefined) throw new Error(`It has a member with the key ${String(key)}.`);
       members.push([name, flags, Reflect.get(holder, key)]);
@@ -62,19 +72,36 @@ export function membersOf(
     }
     const value = key === POTHOS_BRAND ? pothosTypeName(descriptor.value, policy.schema) : descriptor.value;
     // A hidden getter is not called, since it may load a relation.
-    if (name === undefined || descriptor.get || !policy.canStore(value)) policy.leaveOut(String(key));
-    else members.push([name, flags | NOT_ENUMERABLE, value]);
+    if (name !== undefined && !descriptor.get && policy.canStore(value)) {
+      members.push([name, flags | NOT_ENUMERABLE, value]);
+      continue;
+    }
+    policy.leaveOut(String(key));
+    // A resolver must not compute with undefined in its place. A class's own getter may load it afresh.
+    if (policy.passwords && typeof key === "string" && !(key in (Object.getPrototypeOf(holder) ?? {})))
+      members.push([key, NOT_ENUMERABLE, WITHHELD]);
   }
   return members;
+}
+
+/** It is not enumerable, so that its holder can still be copied and printed. */
+function withheld(holder: object, name: string): PropertyDescriptor {
+  return {
+    get() {
+      throw new Error(
+        `This is a replay, and the member ${name} of its result was not stored. Load it afresh, or use the codec option.`,
+      );
+    },
+    set: (value) => defineMembers(holder, [[name, 0, value]]),
+  };
 }
 
 /** Runs no setter of the holder's class. */
 export function defineMembers(holder: object, members: readonly Member[]): void {
   for (const [name, flags, value] of members) {
     Object.defineProperty(holder, flags & SYMBOL_KEY ? Symbol.for(name) : name, {
-      value,
+      ...(value === WITHHELD ? withheld(holder, name) : { value, writable: true }),
       enumerable: !(flags & NOT_ENUMERABLE),
-      writable: true,
       configurable: true,
     });
   }

@@ -31,7 +31,7 @@ function isPlain(value: object): boolean {
 }
 
 /** What an array, a Set or a Map holds. Undefined for any other object. */
-function itemsOf(holder: object): Iterable<unknown> | undefined {
+export function itemsOf(holder: object): Iterable<unknown> | undefined {
   if (Array.isArray(holder)) return holder;
   if (holder instanceof Set) return Set.prototype.values.call(holder);
   return holder instanceof Map ? Map.prototype.values.call(holder) : undefined;

@@ -3,7 +3,7 @@ import type { GraphQLSchema } from "graphql";
 import type { Classes, StoredClass } from "./classes.js";
 import { enumValueNamed } from "./enums.js";
 import { StoredAnswer } from "./gateway.js";
-import { defineMembers } from "./members.js";
+import { defineMembers, WITHHELD } from "./members.js";
 import type { Special } from "./writer.js";
 
 /** devalue's text, parsed as JSON. */
@@ -37,6 +37,8 @@ export function read(flattened: Flattened, classes: Classes, schema: GraphQLSche
     switch (special[0]) {
       case "enum":
         return enumValueNamed(special[1], schema);
+      case "withheld":
+        return WITHHELD;
       case "answer":
         return new StoredAnswer(special[1]);
       case "encoded":

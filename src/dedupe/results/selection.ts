@@ -1,11 +1,14 @@
 import {
   type FieldNode,
   GraphQLIncludeDirective,
+  type GraphQLNamedType,
   type GraphQLObjectType,
   type GraphQLResolveInfo,
+  type GraphQLSchema,
   GraphQLSkipDirective,
   getDirectiveValues,
   isAbstractType,
+  isObjectType,
   Kind,
   type NamedTypeNode,
   type SelectionNode,
@@ -44,6 +47,18 @@ function fieldsBeneath(
   return fields;
 }
 
+/** The types that an object may turn out to have, as far as that shows without calling `resolveType`. */
+export function objectTypesOf(
+  value: object,
+  type: GraphQLNamedType,
+  schema: GraphQLSchema,
+): readonly GraphQLObjectType[] {
+  if (!isAbstractType(type)) return isObjectType(type) ? [type] : [];
+  const possible = schema.getPossibleTypes(type);
+  const named = possible.filter(({ name }) => name === Reflect.get(value, "__typename"));
+  return named.length > 0 ? named : possible;
+}
+
 /** The fields that are selected of an object of this type, grouped by `keyOf`. `__typename` is left out. */
 export function selectedOf(
   type: GraphQLObjectType,
@@ -64,12 +79,15 @@ export function selectedOf(
   return groups;
 }
 
-/** The first of these names that the call selects as a field, at any depth and of any type. */
-export function firstSelected(names: readonly string[], info: GraphQLResolveInfo): string | undefined {
+/** The first matching name that the call selects as a field, at any depth and of any type. */
+export function firstSelected(
+  matches: (name: string) => boolean,
+  info: GraphQLResolveInfo,
+): string | undefined {
   const nodes = new Set(info.fieldNodes);
   for (const parent of nodes) {
     for (const node of fieldsBeneath([parent], info, () => true)) {
-      if (names.includes(node.name.value)) return node.name.value;
+      if (matches(node.name.value)) return node.name.value;
       nodes.add(node);
     }
   }

@@ -2,6 +2,7 @@ import { parse } from "devalue";
 import type { GraphQLResolveInfo } from "graphql";
 import type { Classes } from "./classes.js";
 import { withAnswersRestored, withAnswersStored } from "./gateway.js";
+import { PasswordFilter } from "./passwords.js";
 import { type Flattened, read, reviveBuffer } from "./reader.js";
 import { firstSelected } from "./selection.js";
 import { Writer } from "./writer.js";
@@ -19,8 +20,16 @@ const CODEC_MARK = "c";
  */
 const ENVELOPE_MARK = "c{";
 
+/** What a replay must know of the call that stored a result. */
+export interface Notes {
+  /** The selected paths at which the result has no member. Only a GraphQL request says. */
+  readonly absent?: readonly string[] | undefined;
+  /** Whether the result has yet to pass the interceptors that come after the guard. */
+  readonly raw?: true | undefined;
+}
+
 /** The form of a value for which devalue's text alone would not do. */
-interface Envelope {
+interface Envelope extends Notes {
   readonly value: Flattened;
   readonly codec?: true | undefined;
   /** Whether the value holds a subschema's answer. */
@@ -47,11 +56,13 @@ export function toText(
   classes: Classes,
   info: GraphQLResolveInfo | undefined,
   byCodec: boolean,
+  notes: Notes = {},
 ): Written {
-  let writer = new Writer(classes, info?.schema);
+  const passwords = info && !byCodec ? new PasswordFilter(value, info) : undefined;
+  let writer = new Writer(classes, info?.schema, passwords);
   let body = writer.write(value);
   if (writer.metAnswer && info) {
-    writer = new Writer(classes, info.schema);
+    writer = new Writer(classes, info.schema, passwords);
     body = writer.write(withAnswersStored(value, info));
     if (writer.metAnswer)
       throw new Error("It holds a subschema's answer that no selected field is named for.");
@@ -61,7 +72,7 @@ export function toText(
   if (body.length * 3 > MAX_BYTES && Buffer.byteLength(body) > MAX_BYTES)
     throw new Error("It is over 1 MiB.");
   const { kinds, leftOut } = writer;
-  if (kinds.length === 0 && leftOut.length === 0)
+  if (kinds.length === 0 && leftOut.length === 0 && !notes.absent && !notes.raw)
     return { text: byCodec ? CODEC_MARK + body : body, leftOut };
 
   const envelope: Envelope = {
@@ -69,6 +80,7 @@ export function toText(
     codec: byCodec || undefined,
     answers: kinds.includes("answer") || undefined,
     leftOut: leftOut.length > 0 ? leftOut : undefined,
+    ...notes,
   };
   // A `decode` that throws, or a cycle through `encode`, is reported now and not at the first retry.
   if (kinds.includes("encoded")) read(envelope.value, classes, info?.schema);
@@ -80,9 +92,7 @@ export function storedWithout(subject: string, names: readonly string[]): string
   return `${subject} is stored without ${names.join(", ")}, so a replay lacks that. A member that is not enumerable is kept only if it is no getter, its key is a string or from Symbol.for, and its value can be stored.`;
 }
 
-export const isEnvelope = (text: string): boolean => text.startsWith(ENVELOPE_MARK);
-
-export interface Read {
+export interface Read extends Notes {
   readonly value: unknown;
   /** Whether the value is what a codec encoded. */
   readonly byCodec: boolean;
@@ -97,7 +107,7 @@ export interface Replay {
 
 /** Throws the reason if the value cannot be rebuilt here, or lacks what the replay selects. */
 export function fromText(text: string, classes: Classes, replay?: Replay): Read {
-  if (!isEnvelope(text)) {
+  if (!text.startsWith(ENVELOPE_MARK)) {
     const byCodec = text.startsWith(CODEC_MARK);
     return {
       value: parse(byCodec ? text.slice(CODEC_MARK.length) : text, { Buffer: reviveBuffer }),
@@ -106,7 +116,9 @@ export function fromText(text: string, classes: Classes, replay?: Replay): Read 
   }
   const envelope: Envelope = JSON.parse(text.slice(CODEC_MARK.length));
   const byCodec = envelope.codec === true;
-  const lacking = replay && !byCodec && envelope.leftOut && firstSelected(envelope.leftOut, replay.info);
+  const { leftOut, absent, raw } = envelope;
+  const lacking =
+    replay && !byCodec && leftOut && firstSelected((name) => leftOut.includes(name), replay.info);
   if (lacking) throw new Error(`It was stored without its member ${lacking}, which this call selects.`);
   if (replay && envelope.answers && !replay.info.fieldNodes[0]?.selectionSet)
     throw new Error("It is a subschema's answer, which only a GraphQL request can select from.");
@@ -114,8 +126,8 @@ export function fromText(text: string, classes: Classes, replay?: Replay): Read 
   return {
     value: replay && envelope.answers ? withAnswersRestored(value, replay.info, replay.echo) : value,
     byCodec,
+    // An answer is keyed by aliases, and has a check of its own.
+    absent: envelope.answers ? undefined : absent,
+    raw,
   };
 }
-
-/** Whether a text that is no envelope holds what a codec encoded. */
-export const needsCodec = (text: string): boolean => text.startsWith(CODEC_MARK);

@@ -4,7 +4,8 @@ import { isAnswer } from "../hosts/subschema-answers.js";
 import type { Classes, StoredClass } from "./classes.js";
 import { enumNamesIn } from "./enums.js";
 import { StoredAnswer } from "./gateway.js";
-import { keysBeyondDevalue, type Member, type MemberPolicy, membersOf } from "./members.js";
+import { keysBeyondDevalue, type Member, type MemberPolicy, membersOf, WITHHELD } from "./members.js";
+import type { PasswordFilter } from "./passwords.js";
 import { withRejectionsHandled } from "./pending.js";
 
 // The text made here is a stored format: see docs/contributing/formats.md before changing it.
@@ -15,18 +16,20 @@ export type Special =
   | [kind: "members", empty: object, contents: object, members: Member[]]
   | [kind: "instance", name: string, members: Member[], hasOwnConstructor: boolean]
   | [kind: "encoded", name: string, data: unknown]
+  | [kind: "withheld"]
   | [kind: "answer", fields: StoredAnswer["fields"]];
 
 /** devalue would store a subclass of these as its base class. */
 const COLLECTIONS = [Array, Date, Map, Set];
 
 /** An empty object of the value's kind, which a cycle can point to, and what devalue stores of the value. */
-function emptyAndContents(value: object): [object, object] {
+function emptyAndContents(value: object, withheld: readonly string[]): [object, object] {
   if (Array.isArray(value)) return [[], value.slice()];
   if (value instanceof Date) return [new Date(value), {}];
   if (value instanceof Map) return [new Map(), new Map(value)];
   if (value instanceof Set) return [new Set(), new Set(value)];
-  return [Object.getPrototypeOf(value) ? {} : Object.create(null), Object.fromEntries(Object.entries(value))];
+  const entries = Object.entries(value).filter(([name]) => !withheld.includes(name));
+  return [Object.getPrototypeOf(value) ? {} : Object.create(null), Object.fromEntries(entries)];
 }
 
 function notListed(instance: object): Error {
@@ -60,6 +63,7 @@ export class Writer implements MemberPolicy {
   constructor(
     classes: Classes,
     readonly schema: GraphQLSchema | undefined,
+    readonly passwords: PasswordFilter | undefined,
   ) {
     this.#classes = classes;
     const enums = schema && enumNamesIn(schema);
@@ -91,7 +95,7 @@ export class Writer implements MemberPolicy {
   }
 
   #passesTrial(value: unknown): boolean {
-    const trial = new Writer(this.#classes, this.schema);
+    const trial = new Writer(this.#classes, this.schema, undefined);
     trial.#isTrial = true;
     try {
       trial.write(value);
@@ -112,13 +116,14 @@ export class Writer implements MemberPolicy {
   }
 
   #reduceObject(value: object): Special | undefined {
+    if (value === WITHHELD) return ["withheld"];
     this.#objects.push(value);
     const prototype: object | null = Object.getPrototypeOf(value);
     if (prototype === Object.prototype || prototype === null) return this.#withMembers(value, true);
     if (prototype === Array.prototype || prototype === Date.prototype) return this.#withMembers(value, false);
     const listed = this.#classes.withPrototype(prototype);
     if (listed) return this.#asInstance(value, listed);
-    if (value instanceof StoredAnswer) return ["answer", value.fields];
+    if (value instanceof StoredAnswer) return ["answer", this.#whole(value.fields)];
     const collection = COLLECTIONS.find((type) => value instanceof type);
     if (collection && prototype !== collection.prototype) throw notListed(value);
     if (collection || Array.isArray(value)) return this.#withMembers(value, false);
@@ -126,15 +131,23 @@ export class Writer implements MemberPolicy {
     return Object.getPrototypeOf(prototype) === null ? this.#withMembers(value, true) : undefined;
   }
 
+  #whole<T>(data: T): T {
+    this.passwords?.keepWhole(data);
+    return data;
+  }
+
   #withMembers(value: object, isRecord: boolean): Special | undefined {
-    const keys = keysBeyondDevalue(value, isRecord);
+    const withheld = isRecord
+      ? Object.keys(value).filter((name) => this.passwords?.withholds(value, name))
+      : [];
+    const keys = [...keysBeyondDevalue(value, isRecord), ...withheld];
     if (keys.length === 0) return undefined;
     this.metAnswer ||= isAnswer(value);
-    return ["members", ...emptyAndContents(value), membersOf(value, keys, this)];
+    return ["members", ...emptyAndContents(value, withheld), membersOf(value, keys, this)];
   }
 
   #asInstance(instance: object, { name, type, codec }: StoredClass): Special {
-    if (codec) return ["encoded", name, codec.encode(instance)];
+    if (codec) return ["encoded", name, this.#whole(codec.encode(instance))];
     // decimal.js, which Prisma uses, gives each instance its class as an own property.
     const hasOwnConstructor = Object.getOwnPropertyDescriptor(instance, "constructor")?.value === type;
     const keys = Reflect.ownKeys(instance).filter((key) => !(hasOwnConstructor && key === "constructor"));

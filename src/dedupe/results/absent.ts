@@ -1,0 +1,74 @@
+import {
+  type FieldNode,
+  type GraphQLNamedType,
+  type GraphQLResolveInfo,
+  type GraphQLSchema,
+  getNamedType,
+  isObjectType,
+} from "graphql";
+import { exposedMemberOf } from "../hosts/pothos-results.js";
+import { objectTypesOf, selectedOf } from "./selection.js";
+
+// A resolver may load only the columns that its call selects. A repeat that selects more would get null for
+// the rest. So a result is stored with the selected paths at which it has no member, which rightly are null,
+// and a repeat that finds any other member absent is refused.
+
+/** The fields with no resolver of their own. Noted at start, since Apollo Server later wraps every field in place. */
+export class PlainFields {
+  /** By "Type.field", the member that the field reads. */
+  readonly #members = new Map<string, string>();
+
+  add(schema: GraphQLSchema): void {
+    for (const type of Object.values(schema.getTypeMap()).filter(isObjectType)) {
+      for (const field of Object.values(type.getFields())) {
+        const member = field.resolve ? exposedMemberOf(field) : field.name;
+        if (member) this.#members.set(`${type.name}.${field.name}`, member);
+      }
+    }
+  }
+
+  /**
+   * The paths of field names, such as "lines.note", that the call selects and the result lacks. Undefined if it
+   * selects none. A getter may start work, so it is not called: "lines." stands for all beneath it.
+   */
+  absentFrom(result: unknown, info: GraphQLResolveInfo): string[] | undefined {
+    if (!info.fieldNodes[0]?.selectionSet) return undefined;
+    const absent = new Set<string>();
+    const visit = (
+      value: unknown,
+      type: GraphQLNamedType,
+      parents: readonly FieldNode[],
+      at: string,
+    ): void => {
+      if (typeof value !== "object" || value === null) return;
+      if (Array.isArray(value) || value instanceof Set) {
+        for (const item of value) visit(item, type, parents, at);
+        return;
+      }
+      for (const owner of objectTypesOf(value, type, info.schema)) {
+        for (const [name, nodes] of selectedOf(owner, parents, info, (node) => node.name.value)) {
+          const member = this.#members.get(`${owner.name}.${name}`);
+          const field = owner.getFields()[name];
+          if (member === undefined || !field) continue;
+          const own = Object.getOwnPropertyDescriptor(value, member);
+          if (lacks(value, member, own)) absent.add(at + name);
+          else if (!nodes[0].selectionSet) continue;
+          else if (own?.get && own.enumerable) absent.add(`${at}${name}.`);
+          else visit(own?.value, getNamedType(field.type), nodes, `${at}${name}.`);
+        }
+      }
+    };
+    visit(result, getNamedType(info.returnType), info.fieldNodes, "");
+    return [...absent];
+  }
+}
+
+/** A class that declares its fields, as an entity does, has undefined in those that were not loaded. */
+function lacks(holder: object, member: string, own: PropertyDescriptor | undefined): boolean {
+  if (!own) return !(member in holder);
+  return !own.get && own.value === undefined && Object.getPrototypeOf(holder) !== Object.prototype;
+}
+
+/** Whether a path is among those that `absentFrom` gave. */
+export const isAmong = (paths: readonly string[], path: string): boolean =>
+  paths.some((each) => (each.endsWith(".") ? path.startsWith(each) : path === each));
