@@ -19,6 +19,7 @@ export interface Endpoint {
 export interface Method {
   /** "OrdersResolver.createOrder". */
   readonly name: string;
+  readonly handler: object;
   readonly interceptors: readonly object[];
   readonly resolves: { readonly type: string; readonly field: string; readonly isRoot: boolean } | undefined;
 }
@@ -48,6 +49,7 @@ export function methodsOf(modules: ModulesContainer): Method[] {
   return [...new Set(prototypes)].flatMap((prototype) =>
     scanner.getAllMethodNames(prototype).map((name) => ({
       name: `${prototype.constructor?.name}.${name}`,
+      handler: prototype[name],
       interceptors: interceptorsOf(prototype[name]),
       resolves: fieldResolvedBy(prototype.constructor ?? prototype, prototype[name], name),
     })),

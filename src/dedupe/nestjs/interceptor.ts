@@ -1,5 +1,5 @@
 import { type GraphQLResolveInfo, getArgumentValues } from "graphql";
-import { defer, lastValueFrom, type Observable } from "rxjs";
+import { defer, type Observable } from "rxjs";
 import { hasMethods } from "../options.js";
 import { isRejection } from "../rejections.js";
 import { usesOn } from "../schema/directive.js";
@@ -7,18 +7,8 @@ import type { Field } from "../schema/paths.js";
 import { protectorOf } from "../schema/protector.js";
 import type { Dedupe } from "../types.js";
 import { guessedBypass } from "./bypasses.js";
-
-/** Nest's `ExecutionContext`, as far as it is used here. */
-export interface ExecutionContext {
-  getType(): string;
-  getArgs(): unknown[];
-  getHandler(): object;
-}
-
-/** Nest's `CallHandler`. */
-export interface CallHandler {
-  handle(): Observable<unknown>;
-}
+import type { CallHandler, ExecutionContext } from "./execution.js";
+import { Chain } from "./method-watch.js";
 
 /** A `NestInterceptor`. */
 export interface Interceptor {
@@ -61,10 +51,11 @@ export function DedupeInterceptor(dedupe: Dedupe): Interceptor {
     // A global interceptor also gets REST calls, and Federation's reference resolvers, which have no fourth argument.
     if (execution.getType() !== "graphql" || !info?.parentType) return next.handle();
     if (!protector?.guards(info) && usesOn(fieldOf(info)).length === 0) return next.handle();
-    const resolve = (): Promise<unknown> => lastValueFrom(next.handle());
     return defer(async () => {
+      const chain = new Chain(execution, info, next);
       try {
-        return await dedupe.middleware(resolve, source, argumentsAsSent(info), context, info);
+        const guarded = dedupe.middleware(() => chain.run(), source, argumentsAsSent(info), context, info);
+        return await Promise.race([chain.earlyAnswer, guarded]);
       } catch (error) {
         if (isRejection(error)) fieldRejections.add(error);
         throw error;

@@ -5,7 +5,8 @@ import { checkOptions } from "../options.js";
 import { protectorOf } from "../schema/protector.js";
 import type { Dedupe, DedupeOptions } from "../types.js";
 import { DedupeInterceptor, fieldRejections } from "./interceptor.js";
-import { injectableSetupCheck } from "./setup-check.js";
+import { injectableSetupCheck, SetupCheck } from "./setup-check.js";
+import { Starting } from "./starting.js";
 
 /** Inject this to get the module's `dedupe`, as `createDedupe` returns it. */
 export abstract class DedupeService extends (Object as unknown as new () => Dedupe) {}
@@ -58,15 +59,16 @@ export class DedupeModule {
       },
     );
     const { imports = [], inject = [], useFactory } = options;
-    async function create(...injected: never[]): Promise<Dedupe> {
+    async function create(starting: Starting, ...injected: never[]): Promise<Dedupe> {
       const dedupe = createDedupe(await useFactory(...injected));
       // `SetupCheck` sees the whole application once it has started, so there is no need to guess before.
       protectorOf(dedupe)?.useHost(() => undefined);
-      return dedupe;
+      return starting.delay(dedupe);
     }
     Catch(RejectionFilter)(RejectionFilter);
     const providers = [
-      { provide: DedupeService, inject, useFactory: create },
+      { provide: Starting, inject: [SetupCheck], useFactory: (check: SetupCheck) => new Starting(check) },
+      { provide: DedupeService, inject: [Starting, ...inject], useFactory: create },
       { provide: APP_INTERCEPTOR, inject: [DedupeService], useFactory: DedupeInterceptor },
       { provide: APP_FILTER, useClass: RejectionFilter },
       injectableSetupCheck(),

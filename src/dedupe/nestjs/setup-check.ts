@@ -7,10 +7,12 @@ import { enteredGuard, wasGuarded } from "../schema/marks.js";
 import { protectorOf } from "../schema/protector.js";
 import { type Endpoint, endpointsOf, interceptorsOf, type Method, methodsOf } from "./application.js";
 import { bypassIn, FIELD_RESOLVER } from "./bypasses.js";
-import { type CallHandler, dedupeOf, type ExecutionContext, fieldOf } from "./interceptor.js";
+import type { CallHandler, ExecutionContext } from "./execution.js";
+import { dedupeOf, fieldOf } from "./interceptor.js";
+import { watchMethods } from "./method-watch.js";
 
 /** Nest makes a `SetupCheck` for each module that uses it, and one of them is enough. */
-const checkedApps = new WeakSet<ApplicationConfig>();
+const firstOfApp = new WeakMap<ApplicationConfig, SetupCheck>();
 
 /** Why `@Dedupe` on this method would guard nothing, if so. */
 function whyUseless({ resolves }: Method, endpoints: readonly Endpoint[]): string | undefined {
@@ -32,14 +34,33 @@ function whyUseless({ resolves }: Method, endpoints: readonly Endpoint[]): strin
 export class SetupCheck {
   readonly #config: ApplicationConfig;
   readonly #modules: ModulesContainer;
+  #hasChecked = false;
 
   constructor(config: ApplicationConfig, modules: ModulesContainer) {
     this.#config = config;
     this.#modules = modules;
+    if (firstOfApp.has(config)) return;
+    firstOfApp.set(config, this);
+    watchMethods(methodsOf(modules));
+  }
+
+  /** Again, for the resolvers that a factory has made since. */
+  onModuleInit(): void {
+    if (firstOfApp.get(this.#config) === this) watchMethods(methodsOf(this.#modules));
   }
 
   onApplicationBootstrap(): void {
-    if (checkedApps.has(this.#config)) return;
+    (firstOfApp.get(this.#config) ?? this).#check();
+  }
+
+  /** Checks ahead of this provider's turn, for a hook that comes before it and needs the fields. */
+  checkIfBuilt(): void {
+    const endpoints = endpointsOf(this.#modules);
+    if (endpoints.length > 0 && endpoints.every(({ schema }) => schema)) this.onApplicationBootstrap();
+  }
+
+  #check(): void {
+    if (this.#hasChecked) return;
     const methods = methodsOf(this.#modules);
     const endpoints = endpointsOf(this.#modules);
     const mistakes = methods.flatMap((method) => {
@@ -57,7 +78,7 @@ export class SetupCheck {
         else for (const schema of schemas) dedupe.check(schema);
       }
     }
-    checkedApps.add(this.#config);
+    this.#hasChecked = true;
   }
 
   intercept(execution: ExecutionContext, next: CallHandler): Observable<unknown> {
