@@ -3,8 +3,9 @@ import { createDedupe, type Dedupe, type DedupeOptions } from "graphql-dedupe";
 
 export type Resolver<Args> = (args: Args, info: GraphQLResolveInfo) => unknown;
 
+// `authorize` is a function, since a release that --against names may not accept false.
 export const dedupeWith = (options: DedupeOptions): Dedupe =>
-  createDedupe({ caller: () => "caller", ...options });
+  createDedupe({ authorize() {}, caller: () => "caller", ...options });
 
 const writeOf = (schema: GraphQLSchema): GraphQLField<unknown, unknown> =>
   schema.getMutationType()?.getFields().write as GraphQLField<unknown, unknown>;

@@ -40,6 +40,7 @@ export async function openApp(
     const locks = await openLocks(settings, log);
     opened.push(locks);
     const dedupe = createDedupe<Context>({
+      authorize: false, // The gateway in front of the server does that.
       store: locks.store,
       ledger: database.ledger,
       caller: (context) => context.caller,

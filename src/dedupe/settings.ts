@@ -20,6 +20,9 @@ export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly plainFields: PlainFields;
   /** Encrypts stored results, if there is a `secret`. */
   readonly resultKey: Buffer | undefined;
+  readonly authorize: Exclude<DedupeOptions["authorize"], false>;
+  /** Whether `authorize` was given, if only as `false`. */
+  readonly hasAuthorize: boolean;
   readonly emit: Emit;
   /** Whether `onEvent` was given. Without it, only warnings go anywhere. */
   readonly hasListener: boolean;
@@ -35,7 +38,7 @@ export function settingsFrom(options: DedupeOptions): Settings {
     ledger: ["a ledger from the /sql or /drizzle entry", (value) => hasMethods(value, "once")],
     caller: A_FUNCTION,
     tenant: A_FUNCTION,
-    authorize: A_FUNCTION,
+    authorize: ["a function, or false", (value) => value === false || typeof value === "function"],
     idempotencyKey: A_FUNCTION,
     rules: [
       'an object such as { "Mutation.createOrder": { ttlMs: 0 }, "Mutation.logIn": false }',
@@ -64,6 +67,8 @@ export function settingsFrom(options: DedupeOptions): Settings {
     classes: new Classes(options.classes, options.ledger),
     plainFields: new PlainFields(),
     resultKey: options.secret ? resultKeyFrom(options.secret) : undefined,
+    authorize: options.authorize || undefined,
+    hasAuthorize: options.authorize !== undefined,
     emit: createEmit(onEvent),
     hasListener: onEvent !== undefined,
   };

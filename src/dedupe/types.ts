@@ -57,8 +57,12 @@ export interface DedupeOptions<Context = unknown> {
   caller?: IdHook<Context> | undefined;
   /** Names the tenant, to which every key of the call is private. Return null for keys that all tenants share. */
   tenant?: IdHook<Context> | undefined;
-  /** Runs first in every guarded call, so also before a replay or a rejection. Throw to refuse. May be async. */
-  authorize?: ((context: Context, info: GraphQLResolveInfo) => unknown) | undefined;
+  /**
+   * Runs first in every guarded call, so also before a replay or a rejection. Throw to refuse. May be async.
+   * `false` says that every check runs before the guard. `apply` needs one or the other for a field that
+   * can be replayed, or is permanent.
+   */
+  authorize?: ((context: Context, info: GraphQLResolveInfo) => unknown) | false | undefined;
   /** The directive's arguments by "Type.field" or "Type.*", in place of the directive. `false` exempts a field. */
   rules?: Readonly<Record<string, Partial<Declaration> | false>> | undefined;
   /** Finds a client's key outside the arguments, for fields that declare `idempotency` or `idempotencyKey`. */

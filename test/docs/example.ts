@@ -64,7 +64,7 @@ export async function database() {
 
 /** Each has a store of its own, so between two of them only a database guard holds. */
 export function newDedupe(options: object = {}) {
-  const dedupe = createDedupe({ store: memoryStore(), caller: () => "ada", ...options });
+  const dedupe = createDedupe({ authorize: false, store: memoryStore(), caller: () => "ada", ...options });
   onTestFinished(() => dedupe.close());
   return dedupe;
 }

@@ -37,7 +37,7 @@ async function expectOneTicket(ledger, insert) {
   const buy = (_, { show }, _context, info) => ledger.once(info, (tx) => insert(tx, show));
   const answers = await Promise.all(
     Array.from({ length: 5 }, async () => {
-      const dedupe = createDedupe({ store: memoryStore(), ledger, caller: () => "ada" });
+      const dedupe = createDedupe({ authorize: false, store: memoryStore(), ledger, caller: () => "ada" });
       const schema = makeExecutableSchema({
         typeDefs: [dedupe.typeDefs, SDL],
         resolvers: { Mutation: { buy } },

@@ -87,6 +87,7 @@ describe.each([
   async function start() {
     let writes = 0;
     const dedupe = createDedupe<Context>({
+      authorize: false,
       store: memoryStore(),
       caller: ({ user }) => user,
       idempotencyKey: ({ key }) => key,

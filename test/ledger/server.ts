@@ -39,6 +39,7 @@ function unguardedSchema(directive: string): GraphQLSchema {
 export function serverOn({ resolve, ...options }) {
   const events = [];
   const dedupe = createDedupe({
+    authorize: false,
     store: memoryStore(),
     caller: (context) => context.caller,
     onEvent: (event) => events.push(event),

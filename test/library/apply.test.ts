@@ -19,7 +19,7 @@ const ADD = 'type Query { ok: Int }  type Mutation { add(n: Int): Int @dedupe(ke
 function setUp(sdl = ADD) {
   const warnings = [];
   const onEvent = (event) => event.type === "warning" && warnings.push(event.code);
-  const dedupe = createDedupe({ store: memoryStore(), caller: () => "ann", onEvent });
+  const dedupe = createDedupe({ authorize: false, store: memoryStore(), caller: () => "ann", onEvent });
   onTestFinished(() => dedupe.close());
   return { dedupe, warnings, bare: buildSchema(`${dedupe.typeDefs} ${sdl}`) };
 }

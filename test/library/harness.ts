@@ -14,6 +14,7 @@ export function guarded(sdl, { resolve, resolvers, ...options } = {}) {
   const events = [];
   const runs = [];
   const dedupe = createDedupe({
+    authorize: false,
     store: memoryStore(),
     caller: (context) => context.caller,
     onEvent: (event) => events.push(event),

@@ -12,7 +12,7 @@ const SDL = `type Query { ok: Int }  type Mutation {
 function setUp(sdl = SDL, create = createDedupe) {
   const warnings = [];
   const onEvent = (event) => event.type === "warning" && warnings.push(event.code);
-  const dedupe = create({ store: memoryStore(), caller: () => "ann", onEvent });
+  const dedupe = create({ store: memoryStore(), caller: () => "ann", authorize: false, onEvent });
   onTestFinished(() => dedupe.close());
   let runs = 0;
   const resolve = vi.fn(() => ++runs);

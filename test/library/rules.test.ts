@@ -16,7 +16,13 @@ function setUp(options = {}) {
   const warnings = [];
   const onEvent = ({ type, code, field }) =>
     type === "warning" && warnings.push(`${code} ${field ?? ""}`.trim());
-  const dedupe = createDedupe({ store: memoryStore(), caller: () => "ann", onEvent, ...options });
+  const dedupe = createDedupe({
+    authorize: false,
+    store: memoryStore(),
+    caller: () => "ann",
+    onEvent,
+    ...options,
+  });
   onTestFinished(() => dedupe.close());
   let runs = 0;
   const rootValue = { add: () => ++runs, remove: () => ++runs, logIn: () => ++runs };

@@ -25,7 +25,7 @@ const CORE = "@graphql-dedupe/core";
 /** Sends one mutation twice. The replayed Date shows that devalue, which has no CommonJS build, works. */
 const SEND_TWICE = `
   async function sendTwice() {
-    const dedupe = createDedupe({ store: memoryStore(), caller: () => "ada" });
+    const dedupe = createDedupe({ store: memoryStore(), caller: () => "ada", authorize: false });
     const sdl = "type Query { ok: Int } type Mutation { go: Float @dedupe(keys: [], onDuplicate: REPLAY) }";
     const schema = dedupe.apply(buildSchema(dedupe.typeDefs + sdl));
     let runs = 0;

@@ -32,7 +32,13 @@ function serve(host, options) {
   const onEvent = ({ type, source, heldMs }) => {
     if (heldMs !== undefined) outcome = source ? `${type} by ${source}` : type;
   };
-  const dedupe = host.createDedupe({ store: host.memoryStore(), caller: () => "ada", onEvent, ...options });
+  const dedupe = host.createDedupe({
+    authorize: false,
+    store: host.memoryStore(),
+    caller: () => "ada",
+    onEvent,
+    ...options,
+  });
   const schema = dedupe.apply(buildSchema(dedupe.typeDefs + SDL));
   return async (field, resolve) => {
     const rootValue = { [field]: (_args, _context, info) => resolve(info) };

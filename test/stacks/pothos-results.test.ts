@@ -21,7 +21,7 @@ function shop(field) {
 
   const warnings = [];
   const onEvent = (event) => event.type === "warning" && warnings.push(event.code);
-  const dedupe = createDedupe({ store: memoryStore(), caller: () => "ann", onEvent });
+  const dedupe = createDedupe({ authorize: false, store: memoryStore(), caller: () => "ann", onEvent });
   onTestFinished(() => dedupe.close());
   const schema = dedupe.apply(builder.toSchema());
   async function call(selection) {

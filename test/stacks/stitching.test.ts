@@ -37,7 +37,7 @@ function shop(build) {
   const warnings = [];
   const writes = [];
   const onEvent = (event) => event.type === "warning" && warnings.push(event);
-  const dedupe = createDedupe({ store: memoryStore(), caller: () => "ann", onEvent });
+  const dedupe = createDedupe({ authorize: false, store: memoryStore(), caller: () => "ann", onEvent });
   onTestFinished(() => dedupe.close());
   const buy = (_, { input, fails }) => {
     writes.push(input);

@@ -34,7 +34,12 @@ describe.each([
   async function serve(resolve) {
     const store = memoryStore();
     const events = [];
-    const dedupe = createDedupe({ store, caller: () => "ada", onEvent: ({ type }) => events.push(type) });
+    const dedupe = createDedupe({
+      authorize: false,
+      store,
+      caller: () => "ada",
+      onEvent: ({ type }) => events.push(type),
+    });
     const Mutation = { signUp: resolve, pay: resolve, edit: resolve };
     const schema = dedupe.apply(createSchema({ typeDefs: [dedupe.typeDefs, SDL], resolvers: { Mutation } }));
     const port = await reservePort();

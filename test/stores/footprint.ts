@@ -26,7 +26,11 @@ async function usedMemory(server: RedisServer): Promise<number> {
 
 async function bytesPerCall(server: RedisServer, { rule, result = () => true }: (typeof CASES)[string]) {
   const client = server.connect();
-  const dedupe = createDedupe({ store: redisStore(client, { timeoutMs: 10_000 }), caller: () => "caller" });
+  const dedupe = createDedupe({
+    authorize: false,
+    store: redisStore(client, { timeoutMs: 10_000 }),
+    caller: () => "caller",
+  });
   const sdl = `scalar Any type Query { ok: Boolean } type Mutation { write(id: Int!): Any @dedupe(${rule}) }`;
   const resolvers = { Mutation: { write: (_: unknown, { id }: { id: number }) => result(id) } };
   const schema = dedupe.apply(makeExecutableSchema({ typeDefs: [dedupe.typeDefs, sdl], resolvers }));

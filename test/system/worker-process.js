@@ -52,6 +52,7 @@ const { db, ledger, write, close } = await (databaseUrl.startsWith("postgres://"
   : openSqlite());
 const redis = new Redis(redisUrl).on("error", () => {});
 const dedupe = createDedupe({
+  authorize: false,
   store: redisStore(redis, { timeoutMs }),
   ledger,
   leaseMs,

@@ -36,6 +36,7 @@ export class Server extends Actor {
     if (this.#dedupe) return this.#dedupe;
     const { store, app } = this.#world;
     this.#dedupe = createDedupe<Call>({
+      authorize: false,
       store: store.connect(this),
       ledger: app.hasLedger ? this.ledger : undefined,
       caller: () => "ann",

@@ -18,7 +18,7 @@ let digests: Promise<string[]> | undefined;
 
 /** The digests of the ids 1 and 2, by which `forget` lists them. */
 async function digestsOfIds(): Promise<string[]> {
-  const dedupe = createDedupe({ store: memoryStore(), caller: () => "ann" });
+  const dedupe = createDedupe({ authorize: false, store: memoryStore(), caller: () => "ann" });
   dedupe.check(appOf(fieldWith("ttlMs: 1"), false).schema);
   return (await dedupe.inspect("Mutation.order", { ids: [1, 2] })).map(({ digest }) => digest);
 }

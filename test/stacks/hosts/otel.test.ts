@@ -24,6 +24,7 @@ class Reader extends MetricReader {
 /** Each call runs in a request span of its own, and gives that span. */
 function serve(directive: string, resolve, options = {}) {
   const dedupe = createDedupe({
+    authorize: false,
     store: memoryStore(),
     caller: () => "private-caller",
     onEvent: otelEvents(),

@@ -141,7 +141,13 @@ describe.skipIf(missing("redis", "postgres"))("a database for each tenant", () =
   test("once throws on a second ledger, even one on the same database", async () => {
     const pool = await newPool();
     const [ledger, twin] = [1, 2].map(() => kyselyLedger(kyselyOn(pool), { dialect: "postgres" }));
-    const dedupe = createDedupe({ store: memoryStore(), ledger: twin, caller, onEvent() {} });
+    const dedupe = createDedupe({
+      store: memoryStore(),
+      ledger: twin,
+      caller,
+      authorize: false,
+      onEvent() {},
+    });
     onTestFinished(() => dedupe.close());
 
     expect(await call({ schema: dedupe.apply(schema), ledger }, "book")).toMatch("make a dedupe for each");
@@ -153,7 +159,7 @@ describe.skipIf(missing("redis", "postgres"))("a database for each tenant", () =
     await pool.query(`CREATE SCHEMA north; CREATE TABLE north.orders (LIKE orders INCLUDING ALL);
       CREATE TABLE north.dedupe_claims (LIKE dedupe_claims INCLUDING ALL)`);
     const ledger = kyselyLedger(kyselyOn(pool).withSchema("north"), { dialect: "postgres" });
-    const dedupe = createDedupe({ store: memoryStore(), ledger, caller, onEvent() {} });
+    const dedupe = createDedupe({ store: memoryStore(), ledger, caller, authorize: false, onEvent() {} });
     onTestFinished(() => dedupe.close());
     await call({ schema: dedupe.apply(schema), ledger }, "book");
     expect(

@@ -64,6 +64,7 @@ async function onApollo(options: object, context: (request) => Promise<object> =
 /** The example's subgraph, and a second one that adds a field to its Order and has a guarded mutation too. */
 async function federated(): Promise<string> {
   const dedupe = createDedupe({
+    authorize: false,
     store: memoryStore(),
     caller: ({ authorization }) => authorization,
     idempotencyKey: (headers) => headers["idempotency-key"],

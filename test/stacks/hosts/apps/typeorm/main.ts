@@ -11,6 +11,7 @@ import { ledger } from "./typeorm-ledger.js";
 await dataSource.initialize();
 const checkout = new CheckoutService(new OrdersService(dataSource.getRepository(Order)));
 const dedupe = createDedupe({
+  authorize: false,
   store: redisStore(new Redis(process.env.REDIS_URL as string)),
   ledger,
   caller: () => "ada",
