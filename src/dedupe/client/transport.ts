@@ -1,6 +1,7 @@
 // The `fetch` underneath. The global one is read at each call, so that mocks and tracers that come later apply.
 // But `idempotentFetch` may have been made the global one, and a tracer may have wrapped that. What it sends then comes back
 // to it, and must go on to the `fetch` that was global when it was made.
+import { isObject } from "./json.js";
 
 export type FetchInput = Parameters<typeof fetch>[0];
 export type Send = (input: FetchInput, init?: RequestInit) => Promise<Response>;
@@ -17,8 +18,9 @@ export const urlOf = (input: FetchInput): string => requestIn(input)?.url ?? `${
 export const headersOf = (input: FetchInput, init?: RequestInit): Headers =>
   new Headers(init?.headers ?? requestIn(input)?.headers);
 
-const contentOf = (input: FetchInput, init?: RequestInit): string =>
-  `${urlOf(input)} ${typeof init?.body === "string" ? init.body : ""}`;
+/** What is equal in equal requests. A body that is not text stands for itself, since many uploads go to one URL. */
+const contentOf = (input: FetchInput, init?: RequestInit): unknown =>
+  isObject(init?.body) ? init.body : `${urlOf(input)} ${init?.body}`;
 
 export class Transport {
   readonly #given: Send | undefined;
@@ -27,7 +29,7 @@ export class Transport {
   #looping: Send | undefined;
   #isSending = false;
   /** How many requests a later global `fetch` has yet to answer: tries by their key, and others by their content. */
-  readonly #unanswered = new Map<string, number>();
+  readonly #unanswered = new Map<unknown, number>();
 
   constructor(given: Send | undefined) {
     this.#given = given;
@@ -72,7 +74,7 @@ export class Transport {
     }
   }
 
-  #count(id: string, change: number): void {
+  #count(id: unknown, change: number): void {
     const count = (this.#unanswered.get(id) ?? 0) + change;
     if (count > 0) this.#unanswered.set(id, count);
     else this.#unanswered.delete(id);

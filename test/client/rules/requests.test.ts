@@ -225,7 +225,8 @@ describe("as the global fetch", () => {
     await Promise.all([
       orders(ENDPOINT, post(ORDER)),
       ...Array.from({ length: 20 }, () => orders(OTHER_API)),
+      ...Array.from({ length: 100 }, () => orders(ENDPOINT, { method: "POST", body: new FormData() })),
     ]);
-    expect([keys(), mock.mock.calls.length]).toEqual([[], 21]);
+    expect([keys(), mock.mock.calls.length]).toEqual([[], 121]);
   });
 });
