@@ -73,6 +73,16 @@ export function attemptUnfinished({ definition }: Rule, key?: Label): Rejection 
   return new Rejection("ATTEMPT_UNFINISHED", "ledger", message, key);
 }
 
+export function attemptUndoing({ definition }: Rule): Rejection {
+  const message = `An attempt at ${definition.name} is being undone, and that has not finished yet.`;
+  return new Rejection("ATTEMPT_UNFINISHED", "ledger", message);
+}
+
+export function attemptUndone({ definition }: Rule): Rejection {
+  const message = `This attempt at ${definition.name} was undone. Send a new idempotency key to start again.`;
+  return new Rejection("ATTEMPT_UNDONE", "ledger", message);
+}
+
 export function unavailable(layer: RejectionSource): Rejection {
   return new Rejection(
     "DEDUPE_UNAVAILABLE",

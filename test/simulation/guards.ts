@@ -122,6 +122,16 @@ export const GUARDS = {
         assertMayCommit.call(this, { steps, isUndoing: false });
       },
   },
+  /** An attempt that ends by `undo` keeps its idempotency keys. */
+  "undone-keys": {
+    scenario: "intents",
+    file: "ledger/steps/attempt.ts",
+    name: "Attempt.prototype.endUndone",
+    weaken: () =>
+      function (tx, graceMs) {
+        return this.abandon(tx, graceMs);
+      },
+  },
   /** A try cannot commit while its attempt has a step that it has not asked for. */
   "unseen-steps": {
     scenario: "intents",

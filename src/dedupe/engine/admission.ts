@@ -1,7 +1,7 @@
 import type { Key } from "../identity/keys.js";
 import { newOwner } from "../owner.js";
 import { sleep } from "../promises.js";
-import { inProgress, unavailable } from "../rejections.js";
+import { attemptUndone, inProgress, unavailable } from "../rejections.js";
 import { freeing, type Hold, isKept, type Records } from "../stores/store.js";
 import { begin, type Call, waitMsOf } from "./call.js";
 import type { DatabaseGuard } from "./database-guard.js";
@@ -200,6 +200,7 @@ export class Admission {
     for (let freed = 0; answer.kind === "blocked" && freed < MAX_STALE_RECORDS; freed++) {
       try {
         const opinion = await this.#guard?.review(call, answer.records);
+        if (opinion === "undone") return reject(attemptUndone(call.rule));
         // The resolver may run without the keys, since the ledger will replay it.
         if (opinion !== "freed") return opinion === "replays" ? run(new Lock(call)) : answer;
       } catch (error) {

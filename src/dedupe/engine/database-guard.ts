@@ -23,8 +23,11 @@ export interface DatabaseSession extends Pick<Claim, "replayed" | "step" | "leav
   finish(ending: Ending): Promise<Ending>;
 }
 
-/** What the rows say of records in a call's way: they stand, some were stale and are freed, or a row can replay it. */
-export type SecondOpinion = "stands" | "freed" | "replays";
+/**
+ * What the rows say of records in a call's way: they stand, some were stale and are freed, a row can replay the
+ * call, or its idempotency key is that of an attempt which was undone.
+ */
+export type SecondOpinion = "stands" | "freed" | "replays" | "undone";
 
 /** An open attempt, and what makes a call one more try of it. */
 export interface Resumption {

@@ -44,7 +44,8 @@ export function finishingLater(rig: Rig): void {
       const [[first], [second]] = refund.mock.calls;
       expect(second).toEqual({ key: first.key, signal: expect.any(AbortSignal) });
       expect(first.key).not.toBe(attempt.steps[0].key);
-      expect([await rig.claims(), await call(pay({ card: "other" }))]).toEqual([[], ["charge 2", "tea #1"]]);
+      expect([(await rig.claims()).length, await call(pay())]).toEqual([1, "ATTEMPT_UNDONE"]);
+      expect(await call(pay({ card: "other", key: "new" }))).toEqual(["charge 2", "tea #1"]);
     });
 
     test("is listed page by page, even among equal times and after an attempt that has ended", async () => {

@@ -160,6 +160,13 @@ export function releasedData(rig: Rig): void {
       expect(unknown.steps).toMatchObject([{ key: keys[0], done: false }]);
     });
 
+    test("as an open attempt keeps the idempotency key of the retry that undoes it", async () => {
+      await load();
+      const { call } = payments(rig).server(options);
+      await call(payFor("charged"), { between: (claim) => claim.undo(() => {}) });
+      expect(await call(payFor("charged"))).toBe("ATTEMPT_UNDONE");
+    });
+
     test("as an undoing attempt commits nothing, and is finished under the refund's old key", async () => {
       await load();
       const { server, keys, unfinished } = payments(rig);

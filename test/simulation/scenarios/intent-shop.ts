@@ -26,6 +26,8 @@ export type Finisher = "the webhook" | "the job" | "the operator";
 
 export class IntentShop {
   readonly payments: { row: Row; at: number; isJudged: boolean }[] = [];
+  /** By intent, the idempotency keys of the calls whose step gave it. */
+  readonly keysOf = new Map<number, Set<unknown>>();
   /** How often the order turns out to be impossible, inside `once`. */
   #failureRate: number;
   readonly #world: World;
@@ -56,6 +58,7 @@ export class IntentShop {
     const intentId = await claimOf(info).step("intent", ({ key, attemptId }) =>
       this.#provider.create(server, key, attemptId),
     );
+    if (intentId) this.keysOf.set(intentId, (this.keysOf.get(intentId) ?? new Set()).add(request.args.key));
     if (random.chance(this.#extraStepRate)) await this.#extraStep(info);
     return this.#settle(own, intentId ? await this.#provider.confirm(server, intentId, card) : null);
   }

@@ -9,7 +9,7 @@ import type { World } from "../model/world.js";
 import { calmDown, PATIENT_MS, retry, several } from "./client.js";
 import { CREDIT, type Finisher, IntentShop } from "./intent-shop.js";
 
-function checkMoney(world: World, { payments }: IntentShop, charges: readonly Intent[]): void {
+function checkMoney(world: World, { payments, keysOf }: IntentShop, charges: readonly Intent[]): void {
   for (const { id, chargedAt, refundedAt } of charges) {
     const other = charges.find(
       (each) => each.id !== id && each.chargedAt <= chargedAt && chargedAt < each.refundedAt,
@@ -21,14 +21,25 @@ function checkMoney(world: World, { payments }: IntentShop, charges: readonly In
     if (refundedAt === Infinity && rows !== 1)
       world.fail("every charge has one row or a refund", `Intent ${id} has ${rows} rows, and no refund.`);
   }
+  const keys = charges.flatMap(({ id }) => [...(keysOf.get(id) ?? [])]);
+  const twice = keys.find((key, index) => keys.indexOf(key) !== index);
+  if (twice) world.fail("one charge for an idempotency key", `${twice} was charged again after a refund.`);
   if (payments.filter(({ isJudged }) => isJudged).length > 1)
     world.fail("one commit for a key and window", "The invoice has two payments.");
 }
 
 /** A payment in an answer is a real one, and any other answer is the call's own, never a stored one. */
-function checkPaymentAnswers(world: World, { payments }: IntentShop): void {
+function checkPaymentAnswers(
+  world: World,
+  { payments, keysOf }: IntentShop,
+  intents: readonly Intent[],
+): void {
   for (const call of world.calls) {
     const { value, code } = call.answer ?? {};
+    const isKept = ({ id, chargedAt, refundedAt }: Intent): boolean =>
+      keysOf.get(id)?.has(call.request.args.key) && chargedAt < Infinity && refundedAt > call.answeredAt;
+    if (code === "ATTEMPT_UNDONE" && intents.some(isKept))
+      world.fail("an undone attempt keeps no money", `${call} got ATTEMPT_UNDONE before a refund.`);
     const written = payments.filter(({ at }) => at <= call.answeredAt).map(({ row }) => JSON.stringify(row));
     if (code === "DUPLICATE" && written.length === 0)
       world.fail("a freed key stays free", `${call} is a duplicate of nothing.`);
@@ -123,5 +134,5 @@ export async function intents(world: World): Promise<void> {
       world.fail("an unpaid invoice can be paid", `The last payment got ${code}.`);
     checkMoney(world, shop, charges());
   }
-  checkPaymentAnswers(world, shop);
+  checkPaymentAnswers(world, shop, provider.intents);
 }

@@ -1,11 +1,17 @@
 import { ageMsOf, type Call } from "../../engine/call.js";
 import { decideByRecords, labelAmong, type Reject, type Replay, reject } from "../../engine/decision.js";
 import { report } from "../../engine/reporting.js";
-import { attemptUnfinished, inProgress, type Rejection, unavailable } from "../../rejections.js";
+import {
+  attemptUndone,
+  attemptUnfinished,
+  inProgress,
+  type Rejection,
+  unavailable,
+} from "../../rejections.js";
 import { type ClaimRows, LOCK_TIMEOUT_MS, type Transaction } from "../database.js";
 import type { Program } from "../program.js";
 import { Attempt } from "../steps/attempt.js";
-import { attemptIdIn, graceMsOf, live, recordOf, stepValuesKey } from "./rows.js";
+import { attemptIdIn, graceMsOf, isUndone, live, recordOf, stepValuesKey } from "./rows.js";
 import { Rollback } from "./transact.js";
 
 /** Nothing is in the call's way, and its keys are locked. */
@@ -67,14 +73,17 @@ function* judge(
   if (ageMs - ageBeforeMs > LOCK_TIMEOUT_MS && inTheWay.some((row) => row && !live(row, ageBeforeMs)))
     return reject(unavailable("ledger"));
 
-  // 3. An attempt that succeeded has left its id and step values. One that was abandoned has left nothing.
+  // 3. An attempt that was undone has left its idempotency keys, and one that succeeded its id and step values.
+  //    One that was abandoned has left nothing.
+  const records = inTheWay.map(recordOf);
+  if (records.some((record) => isUndone(record, identity.fingerprint))) return reject(attemptUndone(rule));
   const valuesKey = usesSteps && inTheWay[0] && stepValuesKey(inTheWay[0].digest);
   const ended = valuesKey ? live((yield* tx.read([valuesKey])).get(valuesKey), ageMs) : undefined;
   if (hasJoined && ended?.fingerprint !== attemptId)
     return reject(inProgress(rule, "ledger", labelAmong(identity.keys)));
 
   // 4. Rows of finished calls give a replay or a rejection, as the store's records do.
-  const decision = decideByRecords(call, inTheWay.map(recordOf), "ledger");
+  const decision = decideByRecords(call, records, "ledger");
   if (decision?.kind === "replay")
     return { ...decision, stepValues: new Map(JSON.parse(ended?.result ?? "[]")) };
 

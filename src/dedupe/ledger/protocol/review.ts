@@ -3,11 +3,12 @@ import type { Call } from "../../engine/call.js";
 import type { SecondOpinion } from "../../engine/database-guard.js";
 import { isKept, type Records } from "../../stores/store.js";
 import { freeForgotten, isInLedger } from "./keys.js";
+import { isUndone } from "./rows.js";
 import type { SharedReads } from "./shared-reads.js";
 
 /**
  * The same request has succeeded under another idempotency key. If this call's key had joined that
- * attempt, the ledger has a result for it, of which the store knows nothing.
+ * attempt, or one that was undone, the ledger has its answer, of which the store knows nothing.
  */
 function mayHaveJoined({ identity: { sentKey, fingerprint } }: Call, records: Records): boolean {
   return sentKey && !records[0] && records.some((each) => isKept(each) && each?.fingerprint === fingerprint);
@@ -21,6 +22,7 @@ export async function review(reads: SharedReads, call: Call, records: Records): 
   const { keySet, fingerprint } = call.identity;
   const rows = rowsMayOverrule(call, records) && (await reads.read(call.tenant, keySet.digests));
   if (!rows) return "stands";
+  if (isUndone(rows[0], fingerprint)) return "undone";
   // A permanent key may have been forgotten while the store could not be told.
   if (await freeForgotten(call.settings.store, keySet, { records, rows }, isInLedger)) return "freed";
   const hasResult = rows[0]?.result !== undefined && rows[0].fingerprint === fingerprint;

@@ -21,10 +21,27 @@ export function attemptIdIn(row: ClaimRow | undefined): string | undefined {
   return row?.result?.startsWith(ATTEMPT_MARK) ? row.result.slice(ATTEMPT_MARK.length) : undefined;
 }
 
+/**
+ * The `result` of an idempotency key whose attempt was undone. It is an envelope with no value, so that
+ * older releases find nothing to replay, and refuse the repeat.
+ */
+export const UNDONE_MARK = 'c{"undone":true}';
+
+export interface RowRecord extends TimedRecord {
+  readonly undone?: true;
+}
+
+/** Whether the record says that this very request was undone. */
+export function isUndone(record: RowRecord | undefined, fingerprint: string): boolean {
+  return record?.undone === true && record.fingerprint === fingerprint;
+}
+
 /** The row as a store's record, so that both layers are judged alike. An open attempt is a running one's owner. */
-export function recordOf(row: ClaimRow | undefined): TimedRecord | undefined {
+export function recordOf(row: ClaimRow | undefined): RowRecord | undefined {
   if (!row) return undefined;
   const { fingerprint, result, remainingMs } = row;
+  if (result === UNDONE_MARK)
+    return { state: "kept", owner: "", fingerprint, result: undefined, remainingMs, undone: true };
   const attemptId = attemptIdIn(row);
   return attemptId === undefined
     ? { state: "kept", owner: "", fingerprint, result, remainingMs }

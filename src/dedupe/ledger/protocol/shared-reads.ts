@@ -1,6 +1,6 @@
 import type { Records } from "../../stores/store.js";
 import { type ClaimRows, type Database, LOCK_TIMEOUT_MS } from "../database.js";
-import { live, recordOf } from "./rows.js";
+import { live, type RowRecord, recordOf } from "./rows.js";
 
 /** The most keys that one shared read is asked for, give or take those of one call. */
 const MAX_SHARED_KEYS = 1000;
@@ -26,7 +26,7 @@ export class SharedReads {
   }
 
   /** Undefined if the database fails, or is silent for as long as a lock is waited for. */
-  async read(tenant: unknown, digests: readonly string[]): Promise<Records | undefined> {
+  async read(tenant: unknown, digests: readonly string[]): Promise<Records<RowRecord> | undefined> {
     let read = this.#latest.get(tenant);
     if (!read || read.hasStarted || read.digests.size >= MAX_SHARED_KEYS) read = this.#queue(tenant, read);
     for (const digest of digests) read.digests.add(digest);

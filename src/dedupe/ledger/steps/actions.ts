@@ -107,8 +107,8 @@ async function finish(own: Transactions, thisTry: Try, { name, key }: Step, text
   try {
     return replayedStep(own, name, await afterAttemptEnded(own));
   } catch (error) {
-    if (isRejection(error) && error.code === "DUPLICATE_IN_PROGRESS") {
-      const message = `The step "${name}" of ${own.call.rule.field} returned after its attempt was abandoned. Ask the provider what it did under the key ${key}.`;
+    if (isRejection(error) && (error.code === "DUPLICATE_IN_PROGRESS" || error.code === "ATTEMPT_UNDONE")) {
+      const message = `The step "${name}" of ${own.call.rule.field} returned after its attempt was abandoned or undone. Ask the provider what it did under the key ${key}.`;
       warn(own.call, "STEP_OUTLIVED_ATTEMPT", message);
     }
     throw error;
@@ -173,7 +173,7 @@ export async function undo(own: Transactions, callback: (key: string) => unknown
   const key = await own.inOwnAttempt((tx, attempt) => thisTry.startUndoing(tx, attempt)).catch(refuse);
   if (key !== undefined) {
     await callback(key);
-    await own.inOwnAttempt((tx, attempt) => thisTry.giveUp(tx, attempt)).catch(refuse);
+    await own.inOwnAttempt((tx, attempt) => thisTry.finishUndoing(tx, attempt)).catch(refuse);
     return own.move({ kind: "abandoned" });
   }
   await afterAttemptEnded(own).catch((error) => {

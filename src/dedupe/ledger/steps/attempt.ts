@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Call } from "../../engine/call.js";
-import { type Identity, NO_KEYS } from "../../identity/keys.js";
+import { type Identity, type Key, NO_KEYS } from "../../identity/keys.js";
 import { fromText, storedWithout, toText } from "../../results/text.js";
 import type { Settings } from "../../settings.js";
 import {
@@ -12,7 +12,7 @@ import {
   type Transaction,
 } from "../database.js";
 import type { Program } from "../program.js";
-import { live, stepValuesKey } from "../protocol/rows.js";
+import { live, stepValuesKey, UNDONE_MARK } from "../protocol/rows.js";
 import { transact } from "../protocol/transact.js";
 
 // `State` is a stored format: see docs/contributing/formats.md. Its times count from the attempt's start.
@@ -21,6 +21,8 @@ import { transact } from "../protocol/transact.js";
 export const UNDO = "";
 
 interface HeldKey {
+  /** Absent if 0.2 or 0.3 took the key, until a try that has that key joins. */
+  kind?: Key["kind"];
   readonly digest: string;
   /** How long a success keeps it; null for ever. */
   readonly ttlMs: number | null;
@@ -125,8 +127,8 @@ export class Attempt {
     return {
       ...NO_KEYS,
       caller: caller ?? undefined,
-      keys: keys.map(({ digest, ttlMs, holdsResult }) => ({
-        kind: "listed",
+      keys: keys.map(({ kind = "listed", digest, ttlMs, holdsResult }) => ({
+        kind,
         digest,
         ttlMs: ttlMs ?? Infinity,
         holdsResult,
@@ -143,12 +145,17 @@ export class Attempt {
 
   /** Takes those of the call's keys that it does not hold yet, and returns the rows that say so. */
   hold({ identity }: Call, rows: ClaimRows, graceMs: number): ClaimRow[] {
-    const held = new Set(this.digests);
     const { fingerprint, keys } = this.state;
-    return identity.keys.flatMap(({ digest, ttlMs, holdsResult }) => {
-      if (held.has(digest)) return [];
+    const heldKeys = new Map(keys.map((key) => [key.digest, key]));
+    return identity.keys.flatMap(({ kind, digest, ttlMs, holdsResult }) => {
+      const held = heldKeys.get(digest);
+      if (held) {
+        held.kind = kind;
+        return [];
+      }
       const old = live(rows.get(digest), graceMs);
       keys.push({
+        kind,
         digest,
         ttlMs: ttlMs === Infinity ? null : ttlMs,
         holdsResult,
@@ -204,6 +211,22 @@ export class Attempt {
   /** Ends the attempt as if it had never been. */
   abandon(tx: Transaction, graceMs: number): Program<void> {
     return this.#end(tx, [], this.state.keys, graceMs);
+  }
+
+  /** Ends an attempt that is undoing. It keeps the idempotency key of every try, so that no late copy charges again. */
+  endUndone(tx: Transaction, graceMs: number): Program<void> {
+    const { fingerprint, keys } = this.state;
+    const isKept = ({ kind }: HeldKey): boolean => kind === "idempotency";
+    const kept = keys
+      .filter(isKept)
+      .map(({ digest, ttlMs }) => ({
+        digest,
+        fingerprint,
+        result: UNDONE_MARK,
+        remainingMs: ttlMs ?? Infinity,
+      }));
+    const freed = keys.filter((key) => !isKept(key));
+    return this.#end(tx, kept, freed, graceMs);
   }
 
   *#end(

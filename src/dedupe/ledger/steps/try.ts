@@ -1,6 +1,6 @@
 import type { Call } from "../../engine/call.js";
 import { newOwner } from "../../owner.js";
-import { attemptUnfinished, inProgress } from "../../rejections.js";
+import { attemptUndoing, attemptUnfinished, inProgress } from "../../rejections.js";
 import type { ClaimRows, Transaction } from "../database.js";
 import type { Program } from "../program.js";
 import { graceMsOf } from "../protocol/rows.js";
@@ -47,7 +47,7 @@ export class Try {
 
   /** The step, noted as started unless it has its value. */
   *start(tx: Transaction, attempt: Attempt, name: string, retryForMs: number): Program<Step> {
-    if (attempt.isUndoing) throw attemptUnfinished(this.#call.rule);
+    if (attempt.isUndoing) throw attemptUndoing(this.#call.rule);
     const known = attempt.step(name);
     // By now the provider may have forgotten the key, and would take a retry for a new request.
     if (known && known.value === undefined && attempt.ageMs - known.firstStartMs > retryForMs)
@@ -76,12 +76,15 @@ export class Try {
   assertMayCommit(attempt: Attempt): void {
     const isSettled = ({ name, value }: Step): boolean =>
       value !== undefined && this.#seen.get(name) === "value";
-    if (attempt.isUndoing || !attempt.steps.every(isSettled)) throw attemptUnfinished(this.#call.rule);
+    if (attempt.isUndoing) throw attemptUndoing(this.#call.rule);
+    if (!attempt.steps.every(isSettled)) throw attemptUnfinished(this.#call.rule);
   }
 
   *abandon(tx: Transaction, attempt: Attempt): Program<true> {
-    if (attempt.isUndoing) throw attemptUnfinished(this.#call.rule);
-    yield* this.giveUp(tx, attempt);
+    if (attempt.isUndoing) throw attemptUndoing(this.#call.rule);
+    this.#assertMayGiveUp(attempt);
+    yield* tx.lock(attempt.digests);
+    yield* attempt.abandon(tx, this.#graceMs);
     return true;
   }
 
@@ -93,11 +96,10 @@ export class Try {
     return key;
   }
 
-  /** Ends the attempt as if it had never been. */
-  *giveUp(tx: Transaction, attempt: Attempt): Program<void> {
+  *finishUndoing(tx: Transaction, attempt: Attempt): Program<void> {
     this.#assertMayGiveUp(attempt);
     yield* tx.lock(attempt.digests);
-    yield* attempt.abandon(tx, this.#graceMs);
+    yield* attempt.endUndone(tx, this.#graceMs);
   }
 
   /**
