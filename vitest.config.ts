@@ -24,7 +24,18 @@ const common = { setupFiles: "test/support/file-setup.ts", testTimeout: 60_000, 
 // Most files wait more than they compute, so one more runs than there are cores.
 const maxWorkers = availableParallelism() + 1;
 
+/** The payments recipe imports the library as a user does. For tsx, the `paths` of tsconfig.json do the same. */
+const libraryForRecipe = {
+  name: "library-for-recipe",
+  enforce: "pre" as const,
+  resolveId: (id: string, importer = "") =>
+    id === "@graphql-dedupe/core" && importer.startsWith(here("examples/payments"))
+      ? here("dist/dedupe/index.js")
+      : undefined,
+};
+
 const graphql16 = {
+  plugins: [libraryForRecipe],
   // Without the alias, Vite loads graphql's ESM build beside the CommonJS one that dependencies load.
   resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] },
   test: {

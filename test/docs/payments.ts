@@ -1,9 +1,9 @@
 // What the page on payments promises.
 import { expect, onTestFinished, vi } from "vitest";
 import { ledgerSql } from "../../dist/dedupe/sql.js";
-import { Intents, isRefunded } from "../../examples/payments/intents.js";
-import { CARDS } from "../../examples/payments/provider/account.js";
-import { localAccount, startProvider } from "../../examples/payments/provider/server.js";
+import { CARDS } from "../../examples/payments/demo/provider/account.js";
+import { localAccount, startProvider } from "../../examples/payments/demo/provider/server.js";
+import { centsRefunded, Intents, RefundUnfinished } from "../../examples/payments/src/intents.js";
 import { type Cases, database, exampleOf, newDedupe, serve } from "./example.js";
 import { SECTIONS } from "./markdown.js";
 
@@ -17,7 +17,7 @@ async function surroundings() {
   for (const statement of ledgerSql("sqlite")) db.run(statement);
   db.run("CREATE TABLE payments (intent_id text)");
   const hooks = { isRateLimited: vi.fn(), beforeResponse: vi.fn(), onEvent: vi.fn() };
-  const { account, port, approve, stop } = await startProvider(hooks);
+  const { account, port, approve, endRefund, stop } = await startProvider(hooks);
   onTestFinished(stop);
   const { stripe } = localAccount(port);
   const closed = new Set<string>();
@@ -26,7 +26,8 @@ async function surroundings() {
     ledger,
     dedupe: newDedupe({ ledger, onEvent() {} }),
     intents: new Intents(stripe),
-    isRefunded,
+    centsRefunded,
+    RefundUnfinished,
     InvoiceClosed,
     alert: vi.fn(),
     amountDue: vi.fn(async () => 2500),
@@ -43,6 +44,8 @@ async function surroundings() {
     ...hooks,
     given,
     stripe,
+    account,
+    endRefund,
     closed,
     intentOf,
     approve: (invoiceId: number) => approve(intentOf(invoiceId).client_secret),
@@ -69,7 +72,7 @@ function payer(...served: Parameters<typeof serve>) {
 
 export const payments: Cases = {
   async "docs/guides/payments.md#the-recipe"({ sdl, run }) {
-    const { given, closed, approve, books } = await surroundings();
+    const { given, account, closed, approve, books } = await surroundings();
     const { pay: resolver } = await run(given);
     const pay = payer(sdl, { pay: resolver }, given.dedupe);
     expect(await pay(1, CARDS.declined)).toBe("requires_payment_method");
@@ -88,12 +91,23 @@ export const payments: Cases = {
       "DUPLICATE",
     ]);
     closed.add("2");
-    expect(await pay(2, CARDS.good)).toBe("refunded");
+    expect([await pay(2, CARDS.good), await pay(2, CARDS.good)]).toEqual(["refunded", "ATTEMPT_UNDONE"]);
     expect(await books()).toEqual(["charge 1, charge 2, refund 2", "1", 0]);
+
+    await pay(3, CARDS.declined);
+    given.amountDue.mockResolvedValue(1000);
+    expect(await pay(3, CARDS.good)).toBe("canceled");
+    closed.add("3").add("4");
+    account.refundsStartAs = "pending";
+    expect(await pay(3, CARDS.good)).toBe("refunding");
+    account.refundsStartAs = "failed";
+    expect(await pay(4, CARDS.good)).toBe("refund_failed");
+    expect(await books()).toEqual(["charge 1, charge 2, refund 2, charge 3, charge 4", "1", 2]);
   },
 
   async "docs/guides/payments.md#settling-unfinished-attempts"({ run }) {
-    const { given, approve, intentOf, books, onEvent, isRateLimited, outlastGrace } = await surroundings();
+    const { given, account, endRefund, approve, intentOf, books, onEvent, isRateLimited, outlastGrace } =
+      await surroundings();
     const { pay: resolver, settle, refund } = await recipe().run(given);
     const { onWebhook, finishOld } = await run({ ...given, settle, refund });
     const pay = payer(recipe().sdl, { pay: resolver }, given.dedupe);
@@ -111,9 +125,9 @@ export const payments: Cases = {
     isRateLimited.mockReturnValueOnce(true);
     const { id, metadata } = intentOf(3);
     await expect(given.dedupe.resume(metadata.attemptId, (info) => refund(info, id))).rejects.toThrow(
-      /Try again/,
+      /not made yet/,
     );
-    expect([await books(), given.alert.mock.calls]).toEqual([["charge 1, charge 2, charge 3", "1", 5], []]);
+    expect(await books()).toEqual(["charge 1, charge 2, charge 3", "1", 5]);
 
     outlastGrace();
     await given.dedupe.abandon(intentOf(5).metadata.attemptId);
@@ -121,7 +135,12 @@ export const payments: Cases = {
     expect(await books()).toEqual(["charge 1, charge 2, charge 3, refund 3", "1, 2", 0]);
     expect([await approve(4), await approve(5)]).toEqual([false, true]);
     await webhook();
-    expect(given.alert.mock.calls).toEqual([[`${intentOf(5).id} was charged, and has no payment.`]]);
+    await endRefund(account.refunds[0], "failed");
+    await webhook();
+    expect(given.alert.mock.calls.map(([message]) => message)).toEqual([
+      `${intentOf(5).id} was charged, and has no payment.`,
+      `${id} was charged, and has no payment.`,
+    ]);
   },
 
   async "docs/guides/payments.md#a-provider-that-charges-in-one-call"({ run }) {

@@ -1,7 +1,7 @@
 // The local provider follows Stripe's documented rules, as its real SDK sees them.
 import { expect, onTestFinished, test, vi } from "vitest";
-import { CARDS } from "../../examples/payments/provider/account.js";
-import { localAccount, startProvider } from "../../examples/payments/provider/server.js";
+import { CARDS } from "../../examples/payments/demo/provider/account.js";
+import { localAccount, startProvider } from "../../examples/payments/demo/provider/server.js";
 import { until } from "../support/until.js";
 
 const outcomeOf = (request: Promise<{ status: string }>): Promise<string> =>
@@ -80,6 +80,32 @@ test("an intent takes cards until one succeeds, and is refunded once", async () 
     "payment_intent.succeeded",
     "charge.refunded",
   ]);
+});
+
+test("a refund can be partial or pending, and can fail after it has succeeded", async () => {
+  const { provider, stripe, charge, moved, onEvent } = await start();
+  await charge("a");
+  const [payment_intent] = provider.account.intents.keys();
+  const refund = (amount?: number) => outcomeOf(stripe.refunds.create({ payment_intent, amount }));
+  const latestCharge = async () =>
+    (await stripe.paymentIntents.retrieve(payment_intent, { expand: ["latest_charge"] })).latest_charge;
+
+  expect([await refund(30), await refund(71)]).toEqual(["succeeded", "400 StripeInvalidRequestError"]);
+  expect(await latestCharge()).toMatchObject({ amount_refunded: 30, refunded: false });
+  provider.account.refundsStartAs = "pending";
+  expect([await refund(), moved()]).toEqual(["pending", ["charge", "refund"]]);
+  expect(await latestCharge()).toMatchObject({ amount_refunded: 100, refunded: true });
+
+  const [part, rest] = provider.account.refunds;
+  await provider.endRefund(rest, "succeeded");
+  await provider.endRefund(part, "failed");
+  expect(await latestCharge()).toMatchObject({ amount_refunded: 70, refunded: false });
+  expect((await stripe.refunds.list({ payment_intent })).data).toMatchObject([
+    { amount: 30, status: "failed" },
+    { amount: 70, status: "succeeded" },
+  ]);
+  expect(moved()).toEqual(["charge", "refund", "refund", "failed refund"]);
+  expect(onEvent.mock.calls.slice(-2).map(([{ type }]) => type)).toEqual(["refund.updated", "refund.failed"]);
 });
 
 test("a cancelled intent can no longer be approved", async () => {

@@ -1,19 +1,34 @@
 import { expect, test } from "vitest";
 import { audit } from "./audit.js";
 
-const charge = (intentId: string) => ({ kind: "charge", intentId });
-const refund = (intentId: string) => ({ kind: "refund", intentId });
+const charge = (intentId: string, cards = [`card 0, form ${intentId}`]) => ({
+  kind: "charge",
+  cents: 2500,
+  intentId,
+  cards,
+});
+const refund = (intentId: string, cents = 2500) => ({ kind: "refund", cents, intentId });
 const ROW = { id: "1", intentId: "a" };
 const UNRECORDED = { payments: [], receipts: 0, insists: false, answers: [] };
 
-function broken({ insists = true, answers = [{ id: "1" }], ...changes }): string[] {
+function broken({
+  insists = true,
+  answers = [{ id: "1" }],
+  centsDue = 2500,
+  misled = false,
+  ...changes
+}): string[] {
   const entry = { movements: [charge("a")], payments: [ROW], receipts: 1, ...changes };
-  const found = audit([{ invoiceId: "7", habit: "patient", insists, answers, setbacks: [] }], () => entry);
+  const found = audit(
+    [{ invoiceId: "7", habit: "patient", insists, answers, centsDue, misled, setbacks: [] }],
+    () => entry,
+  );
   return Object.keys(found).filter((name) => found[name].length > 0);
 }
 
 test.for([
   ["paid", {}],
+  ["paid with a key's second card", { movements: [charge("a", ["card 0, form a", "card 1, form a"])] }],
   ["paid from credit", { movements: [], payments: [{ id: "1", intentId: null }] }],
   ["refunded", { ...UNRECORDED, movements: [charge("a"), refund("a")] }],
   ["refunded, and then paid", { movements: [charge("b"), refund("b"), charge("a")] }],
@@ -23,6 +38,10 @@ test.for([
 
 test.for([
   ["charged twice", { movements: [charge("a"), charge("b"), refund("b")] }],
+  ["charged twice under one key", { movements: [charge("b", ["card 1, form a"]), refund("b"), charge("a")] }],
+  ["charged an amount not due", { centsDue: 1000 }],
+  ["told of a refund not made", { misled: true }],
+  ["charged, with no row or refund", { ...UNRECORDED, movements: [charge("a"), refund("a", 500)] }],
   ["recorded on a refunded charge", { movements: [charge("a"), refund("a")] }],
   ["charged, with no row or refund", UNRECORDED],
   ["charged, with no row or refund", { payments: [{ id: "1", intentId: null }] }],

@@ -1,6 +1,6 @@
 // Compares what the customers were told with the provider's charges and the database's rows, once the job has run.
 import { type Books, type Entry, standingCharges } from "../../system/payments/books.js";
-import type { Visit } from "./customer.js";
+import { formOf, type Visit } from "./customer.js";
 
 type Rule = (entry: Entry, visit: Visit) => boolean;
 
@@ -11,6 +11,15 @@ const RULES = {
   // At any moment, so that a later refund does not hide it.
   "charged twice": ({ movements }) =>
     movements.some((_, last) => standingCharges({ movements: movements.slice(0, last + 1) }).length > 1),
+  // A refund does not hide this one either. A key counts for every intent that it tried to confirm.
+  "charged twice under one key": ({ movements }) => {
+    const charges = movements.filter(({ kind }) => kind === "charge");
+    const forms = charges.flatMap(({ cards }) => [...new Set(cards.map(formOf))]);
+    return new Set(forms).size < forms.length;
+  },
+  "charged an amount not due": ({ movements }, { centsDue }) =>
+    centsDue !== undefined && movements.some(({ kind, cents }) => kind === "charge" && cents !== centsDue),
+  "told of a refund not made": (_, { misled }) => misled,
   "recorded on a refunded charge": (entry) =>
     entry.payments.some(({ intentId }) => has(entry, "refund", intentId)),
   "charged, with no row or refund": (entry) =>

@@ -1,11 +1,11 @@
 // One customer who means to pay one invoice, and what the shop's staff do to it meanwhile.
 import { setTimeout as sleep } from "node:timers/promises";
-import { CARDS } from "../../../examples/payments/provider/account.js";
-import type { LocalProvider } from "../../../examples/payments/provider/server.js";
-import type { Shop } from "../../../examples/payments/shop.js";
+import { CARDS } from "../../../examples/payments/demo/provider/account.js";
+import type { LocalProvider } from "../../../examples/payments/demo/provider/server.js";
 import type { Random } from "../../support/random.js";
 import { CREDIT } from "../../system/payments/credit.js";
 import { type Outcome, pay } from "../../system/payments/server.js";
+import type { Shop } from "../../system/payments/shop.js";
 
 export interface Visit {
   readonly invoiceId: string;
@@ -16,7 +16,14 @@ export interface Visit {
   readonly answers: Outcome[];
   /** The codes and statuses that were retried. */
   readonly setbacks: string[];
+  /** The invoice's new amount, if it was changed before any good card was sent. */
+  readonly centsDue: number | undefined;
+  /** Was told "refunded" while the provider still had the money. */
+  readonly misled: boolean;
 }
+
+/** Each card token ends in the name of the form that sent it, and so of its idempotency key. */
+export const formOf = (token: string): string => token.slice(token.indexOf(", ") + 2);
 
 export interface Surroundings {
   urls: string[];
@@ -30,9 +37,12 @@ const RETRY_MS = 250;
 const GIVE_UP_MS = 120_000;
 /** Two things that race start within this time of each other. */
 const RACE_MS = 60;
+const LOWER_CENTS = 1000;
 
 class Customer {
   readonly setbacks: string[] = [];
+  centsDue: number | undefined;
+  misled = false;
   #tries = 0;
   #server: number;
   #timeoutMs = FIRST_TIMEOUT_MS;
@@ -49,11 +59,19 @@ class Customer {
   async send(card: string, form = "form"): Promise<Outcome> {
     const { around, invoiceId } = this;
     const url = around.urls[this.#server++ % around.urls.length];
-    const token = card === CREDIT ? card : `${card}_${this.#tries++}`;
+    const token = card === CREDIT ? card : `${card}_${this.#tries++}, ${form}`;
     const outcome = await pay(url, { invoiceId, card: token, key: `${invoiceId}, ${form}` }, this.#timeoutMs);
     // Or retries alone could keep a slow machine overloaded.
     if (outcome.code === "ETIMEDOUT") this.#timeoutMs *= 2;
+    if (outcome.status === "refunded" || outcome.code === "ATTEMPT_UNDONE") this.misled ||= this.#hasPaid();
     return outcome;
+  }
+
+  /** Whether the provider has any of this customer's money. */
+  #hasPaid(): boolean {
+    const { movements } = this.around.provider.account;
+    const own = movements.filter(({ intent }) => intent.metadata.invoiceId === this.invoiceId);
+    return own.reduce((sum, { kind, cents }) => sum + (kind === "refund" ? -cents : cents), 0) > 0;
   }
 
   /** Sends a good card until the invoice is paid. */
@@ -91,6 +109,13 @@ class Customer {
     }
   }
 
+  /** Tries again if the connection was cut. */
+  async lowerAmount(): Promise<undefined> {
+    await this.around.office.invoices
+      .setAmount(this.invoiceId, LOWER_CENTS)
+      .catch(() => sleep(RETRY_MS).then(() => this.lowerAmount()));
+  }
+
   async withdraw(): Promise<undefined> {
     // The connection may have been cut. Then the invoice just stays payable.
     await this.around.office.invoices.setWithdrawn(this.invoiceId, true).catch(() => {});
@@ -109,6 +134,12 @@ const INSISTING: Record<string, Habit> = {
   "two tabs": (customer) => Promise.all([customer.insist(), customer.insist(() => "second tab")]),
   "wrong card first": (customer) =>
     customer.send(customer.random.pick([CARDS.declined, "pm_not_a_token"])).then(() => customer.insist()),
+  async "is declined, and then the total falls"(customer) {
+    await customer.send(CARDS.declined);
+    await customer.lowerAmount();
+    customer.centsDue = LOWER_CENTS;
+    return customer.insist();
+  },
   "approves, and tries a second card": (customer) => customer.approve(() => customer.insist()),
 };
 
@@ -125,6 +156,11 @@ const LEAVING: Record<string, Habit> = {
       () => customer.withdraw(),
       () => customer.send(CARDS.needsApproval),
     ),
+  async "approves as the total falls, and sends late copies"(customer) {
+    const answers = await customer.approve(() => customer.lowerAmount());
+    for (let copies = 0; copies < 3; copies++) answers.push(await customer.send(CARDS.good));
+    return answers;
+  },
   "retries as an operator refunds": (customer) =>
     customer.approve(
       () => customer.byOperator("refund"),
@@ -135,12 +171,13 @@ const LEAVING: Record<string, Habit> = {
 /** Two in three customers have a plain habit, which costs a fraction of the time. */
 const HABITS = [
   ...Object.keys({ ...INSISTING, ...LEAVING }),
-  ...["patient", "reloads", "leaves"].flatMap((habit) => Array<string>(6).fill(habit)),
+  ...["patient", "reloads", "leaves"].flatMap((habit) => Array<string>(7).fill(habit)),
 ];
 
 export async function payInvoice(around: Surroundings, invoiceId: string, random: Random): Promise<Visit> {
   const habit = random.pick(HABITS);
   const customer = new Customer(around, invoiceId, random);
   const answers = [await (INSISTING[habit] ?? LEAVING[habit])(customer)].flat();
-  return { invoiceId, habit, insists: habit in INSISTING, answers, setbacks: customer.setbacks };
+  const { setbacks, centsDue, misled } = customer;
+  return { invoiceId, habit, insists: habit in INSISTING, answers, setbacks, centsDue, misled };
 }

@@ -4,7 +4,7 @@ import {
   type LocalProvider,
   sendWebhook,
   startProvider,
-} from "../../../examples/payments/provider/server.js";
+} from "../../../examples/payments/demo/provider/server.js";
 import { seeded } from "../../support/random.js";
 import type { Fault } from "../faults.js";
 
@@ -12,6 +12,8 @@ import type { Fault } from "../faults.js";
 export const PROVIDER_DELAY_MS = 20;
 /** How many requests each of the provider's faults hits. */
 const REQUESTS_HIT = 30;
+/** How often the pending refunds succeed. */
+const REFUNDS_END_MS = 500;
 const WEBHOOKS = ["early", "late", "twice", ...Array<"never">(6).fill("never")] as const;
 
 export interface UnreliableProvider {
@@ -21,7 +23,7 @@ export interface UnreliableProvider {
   webhookPorts: number[];
   /** The attempts that asked for a refund under a second key. The provider refuses that only for a whole refund. */
   refundedTwice: string[];
-  /** Ends the faults that are left. */
+  /** Ends the faults and the pending refunds that are left. */
   recover(): void;
 }
 
@@ -40,9 +42,11 @@ export async function startUnreliableProvider(seed: number): Promise<UnreliableP
   const webhookPorts: number[] = [];
   const refundKeys = new Map<string, string>();
   const refundedTwice: string[] = [];
+  let isRecovered = false;
 
   async function aroundEffect({ operation }): Promise<void> {
     if (operation === "confirm" || operation === "refund") await sleep(PROVIDER_DELAY_MS);
+    provider.account.refundsStartAs = isRecovered || random.below(3) > 0 ? "succeeded" : "pending";
     if (random.below(2) === 0 && hits("fails")) throw new Error("A saved 500");
   }
   const provider = await startProvider({
@@ -56,7 +60,7 @@ export async function startUnreliableProvider(seed: number): Promise<UnreliableP
     beforeEffect: aroundEffect,
     afterEffect: aroundEffect,
     async onEvent(event) {
-      if (event.type !== "payment_intent.succeeded") return;
+      if (event.type !== "payment_intent.succeeded" && event.type !== "refund.updated") return;
       const send = () => sendWebhook(random.pick(webhookPorts), event);
       const timing = random.pick(WEBHOOKS);
       if (timing === "early") await send();
@@ -67,6 +71,11 @@ export async function startUnreliableProvider(seed: number): Promise<UnreliableP
       if (hits("responses lost")) throw new Error("The response is lost.");
     },
   });
+  function endRefunds(): void {
+    for (const refund of provider.account.refunds.filter(({ status }) => status === "pending"))
+      void provider.endRefund(refund, "succeeded");
+  }
+  const refundTimer = setInterval(endRefunds, REFUNDS_END_MS).unref();
   const faults = [...left.keys()].map(
     (name): Fault => ({
       name: `provider ${name}`,
@@ -76,6 +85,9 @@ export async function startUnreliableProvider(seed: number): Promise<UnreliableP
   );
   function recover(): void {
     for (const name of left.keys()) left.set(name, 0);
+    isRecovered = true;
+    clearInterval(refundTimer);
+    endRefunds();
     provider.forgetKeys();
   }
   return { provider, faults, webhookPorts, refundedTwice, recover };

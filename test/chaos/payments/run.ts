@@ -2,12 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { memoryStore } from "graphql-dedupe";
 import pg from "pg";
-import { createTables } from "../../../examples/payments/invoices.js";
-import { localAccount } from "../../../examples/payments/provider/server.js";
-import { createShop, type Shop } from "../../../examples/payments/shop.js";
+import { localAccount } from "../../../examples/payments/demo/provider/server.js";
 import { seeded } from "../../support/random.js";
 import { type Books, outlastGrace, readBooks } from "../../system/payments/books.js";
+import { createTables } from "../../system/payments/invoices.js";
 import { type PaymentServer, startPaymentServer } from "../../system/payments/server.js";
+import { createShop, type Shop } from "../../system/payments/shop.js";
 import type { Fault } from "../faults.js";
 import { type ChaosOptions, play, type Strike, type Workload } from "../play.js";
 import { row, tally, violationRows } from "../report.js";

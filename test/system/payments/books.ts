@@ -1,10 +1,11 @@
 // What the provider and the database hold for each invoice, read without going through a server.
-import type { LocalProvider } from "../../../examples/payments/provider/server.js";
+import type { Movement } from "../../../examples/payments/demo/provider/account.js";
+import type { LocalProvider } from "../../../examples/payments/demo/provider/server.js";
 import { query } from "../../support/postgres.js";
 
 export interface Entry {
-  /** Oldest first. */
-  movements: { kind: "charge" | "refund"; intentId: string }[];
+  /** Oldest first. `cards` are the tokens of all who tried to confirm the intent. */
+  movements: { kind: Movement["kind"]; cents: number; intentId: string; cards: string[] }[];
   /** A payment from the customer's credit has no intent. */
   payments: { id: string; intentId: string | null }[];
   receipts: number;
@@ -12,11 +13,13 @@ export interface Entry {
 
 export type Books = (invoiceId: string) => Entry;
 
-/** The intents that were charged and not refunded. */
-export const standingCharges = ({ movements }: Pick<Entry, "movements">): string[] =>
-  movements
-    .map(({ intentId }) => intentId)
-    .filter((id) => !movements.some(({ kind, intentId }) => kind === "refund" && intentId === id));
+/** The intents that were charged, and not refunded in full. */
+export function standingCharges({ movements }: Pick<Entry, "movements">): string[] {
+  const kept = new Map<string, number>();
+  for (const { kind, cents, intentId } of movements)
+    kept.set(intentId, (kept.get(intentId) ?? 0) + (kind === "refund" ? -cents : cents));
+  return [...kept.keys()].filter((id) => kept.get(id) > 0);
+}
 
 export async function readBooks(databaseUrl: string, { account }: LocalProvider): Promise<Books> {
   const entries = new Map<string, Entry>();
@@ -30,8 +33,10 @@ export async function readBooks(databaseUrl: string, { account }: LocalProvider)
   ]);
   for (const row of payments) entryOf(row.invoice_id).payments.push({ id: row.id, intentId: row.intent_id });
   for (const { data } of jobs) entryOf(data.invoiceId).receipts++;
-  for (const { kind, intent } of account.movements)
-    entryOf(intent.metadata.invoiceId).movements.push({ kind, intentId: intent.id });
+  for (const { kind, cents, intent } of account.movements) {
+    const cards = account.cardsOffered.get(intent.id);
+    entryOf(intent.metadata.invoiceId).movements.push({ kind, cents, intentId: intent.id, cards });
+  }
   return entryOf;
 }
 

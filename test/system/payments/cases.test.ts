@@ -6,15 +6,16 @@ import { graphql } from "graphql";
 import pg from "pg";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { claimOf, memoryStore } from "../../../dist/dedupe/index.js";
-import { createTables } from "../../../examples/payments/invoices.js";
-import { CARDS, type ProviderEvent } from "../../../examples/payments/provider/account.js";
-import { localAccount, sendWebhook, startProvider } from "../../../examples/payments/provider/server.js";
-import { createShop, PAY } from "../../../examples/payments/shop.js";
+import { CARDS, type ProviderEvent, type Refund } from "../../../examples/payments/demo/provider/account.js";
+import { localAccount, sendWebhook, startProvider } from "../../../examples/payments/demo/provider/server.js";
+import { InvoiceClosed } from "../../../examples/payments/src/payments.js";
 import { newDatabase } from "../../support/database.js";
 import { LOOPBACK } from "../../support/ports.js";
 import { missing } from "../../support/programs.js";
 import { outlastGrace, readBooks } from "./books.js";
 import { acceptCredit, CREDIT } from "./credit.js";
+import { createTables } from "./invoices.js";
+import { createShop, PAY } from "./shop.js";
 
 const PAID = { moved: ["charge"], payments: 1, open: 0 };
 const UNRECORDED = { moved: ["charge"], payments: 0, open: 1 };
@@ -54,12 +55,14 @@ async function openShop() {
 
   const events = (): ProviderEvent[] => hooks.onEvent.mock.calls.map(([event]) => event);
   const succeeded = () => events().findLast(({ type }) => type === "payment_intent.succeeded");
-  return {
+  const helpers = {
     ...shop,
     ...hooks,
     shop,
     provider,
     alert,
+    /** Each alert's cause, or else its message. */
+    alerts: () => alert.mock.calls.map(([message, cause]) => cause?.message ?? message),
     events,
     outlastGrace: () => outlastGrace(databaseUrl),
     /** The payment's id, or else its status, or the error's code. */
@@ -89,7 +92,19 @@ async function openShop() {
       const open = (await shop.dedupe.unfinished({ limit: 1000 })).length;
       return { moved: movements.map(({ kind }) => kind), payments: payments.length, open };
     },
+    /** A payment whose invoice gets a new amount as it is charged, and so is refunded. */
+    refundedPayment(refundStatus: Refund["status"] = "succeeded"): Promise<string> {
+      provider.account.refundsStartAs = refundStatus;
+      helpers.next("beforeEffect", "confirm", () => shop.invoices.setAmount("7", 1000));
+      return helpers.pay(CARDS.good);
+    },
+    /** Ends the last refund, and gives the answer to its webhook. */
+    async endRefund(status: "succeeded" | "failed"): Promise<number> {
+      await provider.endRefund(provider.account.refunds.at(-1), status);
+      return helpers.webhook(events().at(-1));
+    },
   };
+  return helpers;
 }
 
 describe.skipIf(missing("postgres"))("on the payments example", () => {
@@ -179,19 +194,74 @@ describe.skipIf(missing("postgres"))("on the payments example", () => {
   });
 
   describe("a refund", () => {
-    test("by the resolver lets no retry commit on the charge, and frees the invoice", async () => {
+    test("whose request fails is said to be under way, and lets no retry commit on the charge", async () => {
       const { pay, next, invoices, webhook, state, alert } = await openShop();
       next("beforeEffect", "confirm", () => invoices.setWithdrawn("7", true));
       next("afterEffect", "refund", fail);
-      expect(await pay(CARDS.good)).toBe("PROVIDER_UNAVAILABLE");
+      expect(await pay(CARDS.good)).toBe("refunding");
       await invoices.setWithdrawn("7", false);
       expect([await pay(CARDS.good), await state()]).toEqual([
         "ATTEMPT_UNFINISHED",
         { ...REFUNDED, open: 1 },
       ]);
       expect([await webhook(), await webhook(), await state()]).toEqual([200, 200, REFUNDED]);
-      expect([await pay(CARDS.good), alert.mock.calls]).toEqual(["1", []]);
+      expect(await pay(CARDS.good, "new form")).toBe("1");
       expect(await state()).toEqual({ ...PAID, moved: ["charge", "refund", "charge"] });
+      expect(alert.mock.calls).toEqual([]);
+    });
+
+    test("is the only one under its key, however often savePayment would refuse", async () => {
+      const { pay, invoices, state } = await openShop();
+      const savePayment = vi.spyOn(invoices, "savePayment").mockRejectedValue(new InvoiceClosed());
+      const answers = [await pay(CARDS.good), await pay(CARDS.good), await pay(CARDS.good)];
+      expect([answers, await state()]).toEqual([["refunded", "ATTEMPT_UNDONE", "ATTEMPT_UNDONE"], REFUNDED]);
+
+      savePayment.mockRestore();
+      expect([await pay(CARDS.good), await state()]).toEqual(["ATTEMPT_UNDONE", REFUNDED]);
+      expect([await pay(CARDS.good, "new form"), await pay(CARDS.good)]).toEqual(["1", "ATTEMPT_UNDONE"]);
+    });
+
+    test("that is pending keeps the attempt open until its webhook comes", async () => {
+      const { pay, refundedPayment, endRefund, payments, provider, state, alerts } = await openShop();
+      expect(await refundedPayment("pending")).toBe("refunding");
+      provider.forgetKeys();
+      await payments.finishOld(0);
+      expect([await pay(CARDS.good, "new form"), await state()]).toEqual(["ATTEMPT_UNFINISHED", UNRECORDED]);
+      expect([await endRefund("succeeded"), await state()]).toEqual([200, REFUNDED]);
+      expect([provider.account.refunds.length, alerts()]).toEqual([1, ["The refund is not made yet."]]);
+    });
+
+    test("that fails at once is reported, and left to an operator", async () => {
+      const { refundedPayment, payments, provider, dedupe, state, alerts } = await openShop();
+      expect(await refundedPayment("failed")).toBe("refund_failed");
+      provider.forgetKeys();
+      await payments.finishOld(0);
+      expect([await state(), provider.account.refunds.length]).toEqual([UNRECORDED, 1]);
+      expect(alerts()).toEqual(["The refund has failed."]);
+      // The runbook's way, once the money has gone back by other means.
+      await dedupe.resume((await dedupe.unfinished())[0].id, (info) => claimOf(info).undo(() => {}));
+      expect((await state()).open).toBe(0);
+    });
+
+    test.for([
+      ["pending", 500, UNRECORDED, /has failed/],
+      ["succeeded", 200, { ...REFUNDED, moved: ["charge", "refund", "failed refund"] }, /has no payment/],
+    ] as const)("that fails after it was %s raises an alert", async ([status, answer, expected, message]) => {
+      const { refundedPayment, endRefund, payments, state, alerts } = await openShop();
+      await refundedPayment(status);
+      expect([await endRefund("failed"), await state()]).toEqual([answer, expected]);
+      await payments.finishOld(0);
+      expect(alerts()).toEqual([expect.stringMatching(message)]);
+    });
+
+    test("of a part, made in the dashboard, is completed, and pays no invoice", async () => {
+      const { pay, approve, provider, state } = await openShop();
+      await pay(CARDS.needsApproval);
+      await approve();
+      provider.account.refund([...provider.account.intents.keys()][0], 700);
+      expect(await pay(CARDS.needsApproval)).toBe("refunded");
+      expect(await state()).toEqual({ ...REFUNDED, moved: ["charge", "refund", "refund"] });
+      expect(provider.account.movements.map(({ cents }) => cents)).toEqual([2500, 700, 1800]);
     });
 
     test("by an operator stops a retry that has already seen the charge succeed", async () => {
@@ -201,7 +271,10 @@ describe.skipIf(missing("postgres"))("on the payments example", () => {
       const [{ attemptId }] = await dedupe.inspect("Mutation.pay", { invoiceId: "7" }, { caller: "ada" });
       let retry: Promise<string>;
       const answerRetry = await new Promise<() => void>((held) => {
-        next("beforeResponse", "retrieve", () => new Promise<void>(held));
+        // Its first read is for the amount, and its second follows the refused confirmation.
+        next("beforeResponse", "confirm", () =>
+          next("beforeResponse", "retrieve", () => new Promise<void>(held)),
+        );
         retry = pay(CARDS.needsApproval);
       });
       next("afterEffect", "refund", () => {
@@ -224,6 +297,34 @@ describe.skipIf(missing("postgres"))("on the payments example", () => {
       provider.forgetKeys();
       await payments.finishOld(0);
       expect(await state()).toEqual(REFUNDED);
+    });
+  });
+
+  describe("an amount that is no longer due", () => {
+    test("is not confirmed with the next card", async () => {
+      const { pay, invoices, provider, state } = await openShop();
+      await invoices.setAmount("7", 1800);
+      await pay(CARDS.declined);
+      await invoices.setAmount("7", 1000);
+      expect([await pay(CARDS.good), await state()]).toEqual(["canceled", UNTOUCHED]);
+      expect([await pay(CARDS.good), await state()]).toEqual(["1", PAID]);
+      expect(provider.account.movements[0].cents).toBe(1000);
+    });
+
+    test("is not confirmed if the invoice is withdrawn while its intent is made", async () => {
+      const { pay, next, invoices, state } = await openShop();
+      next("afterEffect", "create", () => invoices.setWithdrawn("7", true));
+      expect([await pay(CARDS.good), await state()]).toEqual(["canceled", UNTOUCHED]);
+      expect(await pay(CARDS.good)).toBe("INVOICE_CLOSED");
+    });
+
+    test("changes nothing for a payment that is made", async () => {
+      const { pay, invoices, state } = await openShop();
+      await pay(CARDS.needsApproval, "first form");
+      await pay(CARDS.good);
+      await invoices.setAmount("7", 1000);
+      // Only the ledger knows the first form's key, so its repeat runs the resolver.
+      expect([await pay(CARDS.good, "first form"), await state()]).toEqual(["1", PAID]);
     });
   });
 

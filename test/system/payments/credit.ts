@@ -1,5 +1,5 @@
 // Gives the example's resolver a second branch, which has no step, so that a retry can skip one.
-import type { Shop } from "../../../examples/payments/shop.js";
+import type { Shop } from "./shop.js";
 
 /** In place of a card, this pays from the customer's credit. */
 export const CREDIT = "credit";

@@ -3,20 +3,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { memoryStore } from "../../../dist/dedupe/index.js";
-import { createTables } from "../../../examples/payments/invoices.js";
-import { CARDS } from "../../../examples/payments/provider/account.js";
+import { CARDS } from "../../../examples/payments/demo/provider/account.js";
 import {
   type LocalProvider,
   localAccount,
   startProvider,
-} from "../../../examples/payments/provider/server.js";
-import { createShop, type Shop } from "../../../examples/payments/shop.js";
+} from "../../../examples/payments/demo/provider/server.js";
 import { newDatabase } from "../../support/database.js";
 import { missing } from "../../support/programs.js";
 import { type RedisServer, startRedis } from "../../support/redis.js";
 import { until } from "../../support/until.js";
 import { outlastGrace, readBooks, standingCharges } from "./books.js";
+import { createTables } from "./invoices.js";
 import { type Outcome, type Payment, type PaymentServer, pay, startPaymentServer } from "./server.js";
+import { createShop, type Shop } from "./shop.js";
 
 /** The ways through the resolver, and the card that takes each. A "refunded" invoice is withdrawn as it is charged. */
 const PATHS = { paid: CARDS.good, declined: CARDS.declined, refunded: CARDS.good };

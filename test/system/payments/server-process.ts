@@ -8,9 +8,9 @@ import { execute, parse } from "graphql";
 import { redisStore } from "graphql-dedupe/redis";
 import { Redis } from "ioredis";
 import pg from "pg";
-import { localAccount } from "../../../examples/payments/provider/server.js";
-import { createShop, PAY } from "../../../examples/payments/shop.js";
+import { localAccount } from "../../../examples/payments/demo/provider/server.js";
 import { acceptCredit } from "./credit.js";
+import { createShop, PAY } from "./shop.js";
 
 const { DATABASE_URL, REDIS_URL, PROVIDER_PORT, LEASE_MS, POOL_SIZE = "10", HOLDS, PORT } = process.env;
 

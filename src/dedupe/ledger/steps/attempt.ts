@@ -217,14 +217,12 @@ export class Attempt {
   endUndone(tx: Transaction, graceMs: number): Program<void> {
     const { fingerprint, keys } = this.state;
     const isKept = ({ kind }: HeldKey): boolean => kind === "idempotency";
-    const kept = keys
-      .filter(isKept)
-      .map(({ digest, ttlMs }) => ({
-        digest,
-        fingerprint,
-        result: UNDONE_MARK,
-        remainingMs: ttlMs ?? Infinity,
-      }));
+    const kept = keys.filter(isKept).map(({ digest, ttlMs }) => ({
+      digest,
+      fingerprint,
+      result: UNDONE_MARK,
+      remainingMs: ttlMs ?? Infinity,
+    }));
     const freed = keys.filter((key) => !isKept(key));
     return this.#end(tx, kept, freed, graceMs);
   }

@@ -9,9 +9,22 @@ const { StripeIdempotencyError, StripeInvalidRequestError, StripeRateLimitError 
 
 const expand = ["latest_charge"];
 
-/** A refunded intent keeps the status "succeeded". Only its charge tells. */
-export const isRefunded = (intent: Intent): boolean =>
-  (intent.latest_charge as Stripe.Charge | null)?.refunded === true;
+/** How much is refunded, or about to be. The intent stays "succeeded", and only its charge tells. */
+export const centsRefunded = (intent: Intent): number =>
+  (intent.latest_charge as Stripe.Charge | null)?.amount_refunded ?? 0;
+
+/** The customer does not have all of their money back. It has a `cause` if a request to Stripe failed. */
+export class RefundUnfinished extends Error {
+  constructor(
+    readonly status: "refunding" | "refund_failed",
+    options?: ErrorOptions,
+  ) {
+    super(status === "refunding" ? "The refund is not made yet." : "The refund has failed.", options);
+  }
+}
+
+const total = (refunds: Stripe.Refund[]): number => refunds.reduce((sum, { amount }) => sum + amount, 0);
+const hasFailed = ({ status }: Stripe.Refund): boolean => status === "failed" || status === "canceled";
 
 /** Tells the shop's own client to send the request again, if that can help. */
 function rethrow(error: Error): never {
@@ -53,11 +66,31 @@ export class Intents {
     return this.orRetrieve(id, this.stripe.paymentIntents.cancel(id, { expand }));
   }
 
-  /** Makes sure that the customer does not pay. It may run again, even after Stripe has forgotten the key. */
+  /**
+   * Returns once the customer has paid nothing, and otherwise throws RefundUnfinished.
+   * It may run again, even after Stripe has forgotten the key.
+   */
   async refund(id: string, idempotencyKey: string): Promise<void> {
-    const intent = await this.cancel(id);
-    if (intent.status === "canceled" || isRefunded(intent)) return;
-    await this.stripe.refunds.create({ payment_intent: id }, { idempotencyKey }).catch(rethrow);
+    const { cents, refunds } = await this.requestRefund(id, idempotencyKey).catch((cause) => {
+      throw new RefundUnfinished("refunding", { cause });
+    });
+    if (total(refunds.filter(({ status }) => status === "succeeded")) >= cents) return;
+    const isUnderWay = total(refunds.filter((refund) => !hasFailed(refund))) >= cents;
+    throw new RefundUnfinished(isUnderWay ? "refunding" : "refund_failed");
+  }
+
+  /** Cancels the intent, or else asks for whatever is not refunded yet. Returns the charge's amount and its refunds. */
+  private async requestRefund(
+    id: string,
+    idempotencyKey: string,
+  ): Promise<{ cents: number; refunds: Stripe.Refund[] }> {
+    const { status, amount } = await this.cancel(id);
+    if (status === "canceled") return { cents: 0, refunds: [] };
+    const { data: refunds } = await this.stripe.refunds.list({ payment_intent: id, limit: 100 });
+    // A failed refund is not sent again, since an operator may be returning the money in another way.
+    if (total(refunds) >= amount || refunds.some(hasFailed)) return { cents: amount, refunds };
+    const rest = await this.stripe.refunds.create({ payment_intent: id }, { idempotencyKey });
+    return { cents: amount, refunds: [...refunds, rest] };
   }
 
   /** Stripe refuses a declined card, a bad token, and an intent that has ended. The intent's status says what next. */

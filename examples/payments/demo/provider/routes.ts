@@ -1,7 +1,7 @@
-// The five requests of Stripe's API that the local provider knows.
+// The six requests of Stripe's API that the local provider knows.
 import { type Account, type Intent, Refusal, unexpanded } from "./account.js";
 
-export type Operation = "create" | "retrieve" | "confirm" | "cancel" | "refund";
+export type Operation = "create" | "retrieve" | "confirm" | "cancel" | "refund" | "list refunds";
 
 export interface Route {
   operation: Operation;
@@ -42,7 +42,13 @@ export function route(account: Account, method: string, path: string, params: UR
     case `POST /v1/payment_intents/${id}/cancel`:
       return onIntent("cancel", () => shown(account.cancel(id)));
     case "POST /v1/refunds":
-      return onIntent("refund", () => account.refund(id));
+      return onIntent("refund", () => account.refund(id, Number(params.get("amount")) || undefined));
+    case "GET /v1/refunds":
+      return onIntent("list refunds", () => ({
+        object: "list",
+        data: account.refundsOf(id),
+        has_more: false,
+      }));
     default:
       throw new Refusal(404, "url_invalid");
   }

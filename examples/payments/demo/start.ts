@@ -1,7 +1,9 @@
-// `npm run example:payments`: plays the tour on a throw-away database, and then leaves the shop running.
+// `npm run demo`: plays the tour on a throw-away database, and then leaves the shop running.
 import { addAbortListener } from "node:events";
 import { createInterface } from "node:readline";
+import { CUSTOMER } from "./client.js";
 import { throwAwayDatabase } from "./database.js";
+import { CARDS } from "./provider/account.js";
 import { openStage } from "./stage.js";
 import { runJob, tour } from "./tour.js";
 
@@ -13,12 +15,12 @@ async function run(databaseUrl: string): Promise<void> {
   try {
     await tour(stage);
     console.log(`\nThe shop is at ${stage.url}, and invoice 6 is still to be paid.`);
+    console.log(`Send the header "x-customer: ${CUSTOMER}", and the card "${CARDS.good}".`);
     console.log("Enter runs the job again. Ctrl-C stops.");
     const lines = createInterface(process.stdin);
     addAbortListener(stopping.signal, () => lines.close());
-    for await (const _ of lines) await runJob(stage.shop);
+    for await (const _ of lines) await runJob(stage.office);
   } finally {
-    await stage.shop.dedupe.close();
     await stage.stop();
   }
 }
@@ -33,5 +35,5 @@ try {
     process.exitCode = 1;
   }
 }
-// pg-boss or a provider that was left half started must not keep the process alive.
+// A provider that was left half started must not keep the process alive.
 process.exit();

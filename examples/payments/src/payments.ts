@@ -1,67 +1,94 @@
 // The recipe: a mutation, a webhook and a scheduled job, any of which can finish a payment.
 // Copy this file and intents.ts.
-import type { GraphQLResolveInfo } from "graphql";
-import { claimOf, type Dedupe } from "graphql-dedupe";
-import type { pgLedger } from "graphql-dedupe/sql";
-import type pg from "pg";
-import type Stripe from "stripe";
-import { type Intent, type Intents, isRefunded } from "./intents.js";
-import { InvoiceClosed, type Invoices } from "./invoices.js";
 
-export const PAYMENTS_SDL = `
-  type Payment { id: ID, status: String!, clientSecret: String }
-  type Mutation {
-    pay(invoiceId: ID!, card: String!, key: String!): Payment
-      @dedupe(keys: ["invoiceId"], permanent: true, idempotencyKey: "key", ignore: ["card"])
-  }
-`;
+import { claimOf, type Dedupe } from "@graphql-dedupe/core";
+import type { AsyncLedger } from "@graphql-dedupe/core/sql";
+import { GraphQLError, type GraphQLResolveInfo } from "graphql";
+import type Stripe from "stripe";
+import { centsRefunded, type Intent, type Intents, RefundUnfinished } from "./intents.js";
 
 export interface Payment {
   id?: number;
-  /** The intent's status, or "refunded". */
+  /** The intent's status, or else "refunded", "refunding" or "refund_failed". */
   status: string;
   /** Lets the browser ask the cardholder for approval. */
   clientSecret?: string | null;
 }
 
-export interface Services {
+export class InvoiceClosed extends GraphQLError {
+  constructor() {
+    super("This invoice cannot be paid.", { extensions: { code: "INVOICE_CLOSED" } });
+  }
+}
+
+/** What the recipe needs of your own tables. `Tx` is your ORM's transaction. */
+export interface InvoiceBook<Tx> {
+  /** In cents, even if the invoice has been paid. Undefined if it is unknown or withdrawn. */
+  amountDue(invoiceId: string): Promise<number | undefined>;
+  /** Throws InvoiceClosed if the invoice was withdrawn, or its amount changed, while the customer paid. */
+  savePayment(tx: Tx, intent: Intent): Promise<Payment>;
+  hasPayment(intentId: string): Promise<boolean>;
+}
+
+export interface Services<Tx> {
   dedupe: Dedupe;
-  ledger: ReturnType<typeof pgLedger<pg.PoolClient>>;
+  ledger: AsyncLedger<Tx>;
   intents: Intents;
-  invoices: Invoices;
+  invoices: InvoiceBook<Tx>;
   /** Tells an operator. */
   alert(message: string, cause?: unknown): void;
 }
 
 type Info = GraphQLResolveInfo;
 
-export class Payments {
-  constructor(private readonly services: Services) {}
+/** The id of the intent, for the three events that the webhook must be sent. */
+function intentIdOf(event: Stripe.Event): string | null {
+  if (event.type === "payment_intent.succeeded") return event.data.object.id;
+  if (event.type === "refund.updated" || event.type === "refund.failed")
+    return event.data.object.payment_intent as string | null;
+  return null;
+}
+
+export class Payments<Tx = unknown> {
+  constructor(private readonly services: Services<Tx>) {}
 
   /** The resolver. */
   async pay({ invoiceId, card }: { invoiceId: string; card: string }, info: Info): Promise<Payment> {
     const { intents, invoices } = this.services;
     const cents = await invoices.amountDue(invoiceId);
+    if (cents === undefined) throw new InvoiceClosed();
     // Creating an intent moves no money, and an intent can succeed only once, with whichever card.
     const id: string | null = await claimOf(info).step("intent", ({ key, attemptId }) =>
       intents.create(cents, { invoiceId, attemptId }, key),
     );
     // Null is what `finish` stores when it gives the attempt up.
-    return this.settle(info, id === null ? null : await intents.confirm(id, card));
+    if (id === null) return this.settle(info, null);
+    // The intent may be an earlier try's, and the total may have changed since.
+    const { amount } = await intents.retrieve(id);
+    const isDue = amount === (await invoices.amountDue(invoiceId));
+    const intent = await (isDue ? intents.confirm(id, card) : intents.cancel(id));
+    return this.settle(info, intent).catch((error) => {
+      if (!(error instanceof RefundUnfinished)) throw error;
+      // No retry of the customer's can help, so say where the refund stands.
+      claimOf(info).leaveOpen();
+      return { status: error.status };
+    });
   }
 
   /** Takes an event whose signature has been checked. If this throws, answer 500, and Stripe sends it again. */
   async onWebhook(event: Stripe.Event): Promise<void> {
     const { intents, invoices, alert } = this.services;
-    if (event.type !== "payment_intent.succeeded") return;
-    const { id, metadata } = event.data.object;
-    if (!metadata.attemptId || (await this.finish(metadata.attemptId))) return;
-    // The attempt had ended, so the charge must have a row or a refund.
+    const id = intentIdOf(event);
+    if (!id) return;
+    const { attemptId } = (await intents.retrieve(id)).metadata;
+    if (!attemptId || (await this.finish(attemptId))) return;
+    // The attempt had ended, so the charge must have a row or a whole refund. A refund can fail days later.
     if (await invoices.hasPayment(id)) return;
-    if (!isRefunded(await intents.retrieve(id))) alert(`${id} was charged, and has no payment.`);
+    const intent = await intents.retrieve(id);
+    if (centsRefunded(intent) < intent.amount) alert(`${id} was charged, and has no payment.`);
   }
 
-  /** The scheduled job. It ends the attempts whose customers never came back. */
+  /** The scheduled job. It ends the attempts whose customers never came back, and reports unfinished refunds. */
   async finishOld(olderThanMs = 30 * 60_000): Promise<void> {
     const { dedupe, alert } = this.services;
     let page = await dedupe.unfinished({ olderThanMs });
@@ -95,7 +122,8 @@ export class Payments {
       await claimOf(info).abandon();
       return { status: "canceled" };
     }
-    if (isRefunded(intent)) return this.refund(info, intent.id);
+    // Someone has refunded it in Stripe's dashboard. Even after a part, it no longer pays the invoice.
+    if (centsRefunded(intent) > 0) return this.refund(info, intent.id);
     if (intent.status === "succeeded") {
       return ledger
         .once(info, (tx) => invoices.savePayment(tx, intent))
@@ -108,6 +136,7 @@ export class Payments {
     return { status: intent.status, clientSecret: intent.client_secret };
   }
 
+  /** Throws until the money is back. The attempt then stays open, so the webhook and the job come here again. */
   private async refund(info: Info, id: string): Promise<Payment> {
     await claimOf(info).undo(({ key }) => this.services.intents.refund(id, key));
     return { status: "refunded" };

@@ -1,9 +1,9 @@
-// The shop's own tables, which stand for yours.
-import { GraphQLError } from "graphql";
+// The shop's own tables.
 import { ledgerSql } from "graphql-dedupe/sql";
 import type pg from "pg";
 import PgBoss from "pg-boss";
-import type { Intent } from "./intents.js";
+import type { Intent } from "../../../examples/payments/src/intents.js";
+import { InvoiceClosed } from "../../../examples/payments/src/payments.js";
 
 type Connection = Pick<pg.Pool, "query">;
 
@@ -14,7 +14,7 @@ export const on = (connection: Connection): PgBoss.Db => ({
 
 export async function createTables(pool: pg.Pool): Promise<void> {
   for (const statement of ledgerSql("postgres")) await pool.query(statement);
-  // payments has no unique index, to show that the ledger alone allows one row. Do add one to your own table.
+  // payments has no unique index, to show that the ledger alone allows one row.
   await pool.query(`
     CREATE TABLE invoices (id text PRIMARY KEY, cents int NOT NULL, withdrawn bool NOT NULL DEFAULT false);
     CREATE TABLE payments (id serial PRIMARY KEY, invoice_id text NOT NULL, intent_id text);
@@ -22,12 +22,6 @@ export async function createTables(pool: pg.Pool): Promise<void> {
   const jobs = await new PgBoss({ db: on(pool), supervise: false, schedule: false }).start();
   await jobs.createQueue("receipt");
   await jobs.stop({ graceful: false });
-}
-
-export class InvoiceClosed extends GraphQLError {
-  constructor() {
-    super("This invoice cannot be paid.", { extensions: { code: "INVOICE_CLOSED" } });
-  }
 }
 
 export class Invoices {
@@ -44,13 +38,15 @@ export class Invoices {
     await this.pool.query("UPDATE invoices SET withdrawn = $2 WHERE id = $1", [id, withdrawn]);
   }
 
-  /** A real shop also checks here that the invoice is the customer's. */
-  async amountDue(id: string): Promise<number> {
+  async setAmount(id: string, cents: number): Promise<void> {
+    await this.pool.query("UPDATE invoices SET cents = $2 WHERE id = $1", [id, cents]);
+  }
+
+  async amountDue(id: string): Promise<number | undefined> {
     const { rows } = await this.pool.query("SELECT cents FROM invoices WHERE id = $1 AND NOT withdrawn", [
       id,
     ]);
-    if (!rows[0]) throw new InvoiceClosed();
-    return rows[0].cents;
+    return rows[0]?.cents;
   }
 
   /** Throws InvoiceClosed if the invoice was withdrawn, or its amount changed, while the customer paid. */

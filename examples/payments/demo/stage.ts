@@ -1,16 +1,17 @@
 // What the tour plays on: the provider, a server process that can be killed, and a view of the results.
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { memoryStore } from "graphql-dedupe";
-import pg from "pg";
-import { createTables } from "./invoices.js";
+import type { INestApplication } from "@nestjs/common";
+import { createApp } from "../src/app.js";
+import { Database } from "../src/database.js";
+import { sendPayment } from "./client.js";
+import { migrate } from "./database.js";
 import { localAccount, sendWebhook, startProvider } from "./provider/server.js";
-import { createShop, PAY, type Shop } from "./shop.js";
 
 export interface Stage {
   readonly url: string;
-  /** The operator's own connection to the shop. */
-  readonly shop: Shop;
+  /** The operator's own copy of the app, which serves no customer. */
+  readonly office: INestApplication;
   /** Sends the mutation, and describes its answer. */
   pay(invoiceId: string, card: string, key: string): Promise<string>;
   /** The same, but the server is killed just after the charge, misses the webhook, and is started again. */
@@ -24,8 +25,7 @@ export interface Stage {
 
 /** Once `stopping` aborts, every payment throws, which ends the tour. */
 export async function openStage(databaseUrl: string, stopping: AbortSignal): Promise<Stage> {
-  const pool = new pg.Pool({ connectionString: databaseUrl });
-  await createTables(pool);
+  await migrate(databaseUrl);
   let server: ChildProcess;
   let port = 0;
   let crashes = false;
@@ -40,41 +40,38 @@ export async function openStage(databaseUrl: string, stopping: AbortSignal): Pro
   });
 
   async function launch(): Promise<void> {
-    const ports = { PROVIDER_PORT: `${provider.port}`, PORT: `${port}` };
-    const env = { ...process.env, ...ports, DATABASE_URL: databaseUrl };
-    server = fork(new URL("server.ts", import.meta.url), { env });
+    const env = { ...process.env, DATABASE_URL: databaseUrl };
+    server = fork(new URL("server.js", import.meta.url), [`${provider.port}`, `${port}`], { env });
     port = await new Promise((resolve, reject) => {
       server.on("message", resolve).on("exit", () => reject(new Error("The shop's server did not start.")));
     });
   }
-  await launch();
+  const office = await createApp({ databaseUrl, ...localAccount(provider.port) });
+  await Promise.all([launch(), office.init()]);
+  const { prisma } = office.get(Database);
   const url = `http://127.0.0.1:${port}/graphql`;
 
   async function pay(invoiceId: string, card: string, key: string): Promise<string> {
-    const body = JSON.stringify({ query: PAY, variables: { invoiceId, card, key } });
-    const headers = { "content-type": "application/json" };
-    const response = await fetch(url, { method: "POST", headers, body }).catch(() => undefined);
+    const answer = await sendPayment(url, { invoiceId, card, key }).catch(() => undefined);
     stopping.throwIfAborted();
-    if (!response) return "no response";
-    const { data, errors } = await response.json();
-    if (errors) return errors[0].extensions.code;
-    clientSecret = data.pay.clientSecret ?? clientSecret;
-    return data.pay.id ? `payment ${data.pay.id}` : data.pay.status;
+    const payment = answer?.data?.pay;
+    if (!payment) return answer?.errors?.[0].extensions.code ?? "no response";
+    clientSecret = payment.clientSecret ?? clientSecret;
+    return payment.id ? `payment ${payment.id}` : payment.status;
   }
 
   async function count(invoiceId: string): Promise<string> {
     const moved = provider.account.movements.filter(({ intent }) => intent.metadata.invoiceId === invoiceId);
     const charges = moved.filter(({ kind }) => kind === "charge").length;
-    const rows = await pool.query("SELECT FROM payments WHERE invoice_id = $1", [invoiceId]);
-    const jobs = await pool.query("SELECT FROM pgboss.job WHERE data->>'invoiceId' = $1", [invoiceId]);
+    const payments = await prisma.payment.count({ where: { invoiceId } });
+    const receipts = await prisma.receipt.count({ where: { invoiceId } });
     const atProvider = `charges ${charges}, refunds ${moved.length - charges}`;
-    return `Invoice ${invoiceId}: ${atProvider}, payments ${rows.rowCount}, receipt jobs ${jobs.rowCount}`;
+    return `Invoice ${invoiceId}: ${atProvider}, payments ${payments}, receipts ${receipts}`;
   }
 
-  const account = localAccount(provider.port);
   return {
     url,
-    shop: createShop({ pool, ...account, store: memoryStore(), alert: console.error, onEvent() {} }),
+    office,
     pay,
     async payAndCrash(...payment) {
       crashes = true;
@@ -88,8 +85,8 @@ export async function openStage(databaseUrl: string, stopping: AbortSignal): Pro
     count,
     async stop() {
       await kill();
+      await office.close();
       provider.stop();
-      await pool.end();
     },
   };
 }

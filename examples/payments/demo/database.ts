@@ -1,7 +1,7 @@
 // An empty PostgreSQL database that is deleted afterwards, so that the example cannot touch real data.
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import pg from "pg";
@@ -19,21 +19,30 @@ export async function throwAwayDatabase(): Promise<Database> {
   return serverUrl ? createOn(serverUrl) : startServer();
 }
 
+/** Stands for `prisma migrate deploy`, which downloads a program. The path is from this file's place in dist/. */
+export async function migrate(url: string): Promise<void> {
+  await run(
+    url,
+    readFileSync(new URL("../../prisma/migrations/0_init/migration.sql", import.meta.url), "utf8"),
+  );
+}
+
+async function run(url: string, statements: string): Promise<void> {
+  const pool = new pg.Pool({ connectionString: url, connectionTimeoutMillis: 10_000 });
+  await pool.query(statements).finally(() => pool.end());
+}
+
 async function createOn(serverUrl: string): Promise<Database> {
   if (!/^postgres(ql)?:\/\//i.test(serverUrl)) {
     throw new Error("DATABASE_URL must start with postgres://. Unset it to use a temporary server.");
   }
-  async function run(statement: string): Promise<void> {
-    const pool = new pg.Pool({ connectionString: serverUrl, connectionTimeoutMillis: 10_000 });
-    await pool.query(statement).finally(() => pool.end());
-  }
   const name = `payments_example_${randomBytes(4).toString("hex")}`;
-  await run(`CREATE DATABASE ${name}`).catch((error) => {
+  await run(serverUrl, `CREATE DATABASE ${name}`).catch((error) => {
     throw new Error(`Cannot create a temporary database at DATABASE_URL: ${error.message || error.code}`);
   });
   return {
     url: Object.assign(new URL(serverUrl), { pathname: name }).href,
-    remove: () => run(`DROP DATABASE ${name} WITH (FORCE)`),
+    remove: () => run(serverUrl, `DROP DATABASE ${name} WITH (FORCE)`),
   };
 }
 
@@ -58,15 +67,15 @@ function startServer(): Database {
   // PostgreSQL refuses to run as root.
   const user = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
   if (user) chownSync(folder, user.uid, user.gid);
-  const run = (program: string, ...args: string[]): unknown =>
+  const call = (program: string, ...args: string[]): unknown =>
     execFileSync(join(programs, program), ["-D", "data", ...args], { ...user, cwd: folder, stdio: "pipe" });
 
-  run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync");
-  run("pg_ctl", "start", "-l", "log", "-o", `-h '' -p 5432 -k '${folder}'`);
+  call("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync");
+  call("pg_ctl", "start", "-l", "log", "-o", `-h '' -p 5432 -k '${folder}'`);
   return {
     url: `postgres://postgres@${encodeURIComponent(folder)}:5432/postgres`,
     remove() {
-      run("pg_ctl", "stop", "-m", "immediate");
+      call("pg_ctl", "stop", "-m", "immediate");
       rmSync(folder, { recursive: true });
     },
   };

@@ -8,7 +8,7 @@ import { createServer, type IncomingMessage, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import Stripe from "stripe";
-import { Account, type Intent, type ProviderEvent, Refusal } from "./account.js";
+import { Account, type Intent, type ProviderEvent, type Refund, Refusal } from "./account.js";
 import { type Route, route } from "./routes.js";
 
 const HOST = "127.0.0.1";
@@ -37,6 +37,8 @@ export interface LocalProvider {
   readonly account: Account;
   /** The cardholder approves. False if the intent no longer waits for that. */
   approve(clientSecret: string): Promise<boolean>;
+  /** A pending refund succeeds, or any refund fails. */
+  endRefund(refund: Refund, status: "succeeded" | "failed"): Promise<void>;
   /** As Stripe may after 24 hours. */
   forgetKeys(): void;
   stop(): void;
@@ -111,6 +113,10 @@ export async function startProvider(hooks: ProviderHooks = {}): Promise<LocalPro
       const approved = account.approve(clientSecret);
       await announce(account.outbox.splice(0));
       return approved;
+    },
+    endRefund(refund, status) {
+      account.endRefund(refund, status);
+      return announce(account.outbox.splice(0));
     },
     forgetKeys: () => keys.clear(),
     stop: () => server.close().closeAllConnections(),

@@ -10,7 +10,18 @@ export const CARDS = {
 
 export interface Charge {
   id: string;
+  /** Counts pending refunds, and not failed ones. */
+  amount_refunded: number;
+  /** False after a partial refund. */
   refunded: boolean;
+}
+
+export interface Refund {
+  id: string;
+  object: "refund";
+  amount: number;
+  payment_intent: string;
+  status: "pending" | "succeeded" | "failed";
 }
 
 export interface Intent {
@@ -31,9 +42,10 @@ export interface ProviderEvent {
   data: { object: object };
 }
 
-/** Money that moved. */
+/** Money that moved. A refund moves it when it succeeds, and moves it back if it fails after that. */
 export interface Movement {
-  kind: "charge" | "refund";
+  kind: "charge" | "refund" | "failed refund";
+  cents: number;
   intent: Intent;
 }
 
@@ -52,6 +64,11 @@ const newId = (prefix: string): string => `${prefix}_${randomBytes(8).toString("
 
 export class Account {
   readonly intents = new Map<string, Intent>();
+  readonly refunds: Refund[] = [];
+  /** By intent id: every card token that was sent to confirm it, whatever came of that. */
+  readonly cardsOffered = new Map<string, string[]>();
+  /** The status that new refunds get. */
+  refundsStartAs: Refund["status"] = "succeeded";
   /** Oldest first. */
   readonly movements: Movement[] = [];
   /** The events that the last changes gave, until someone takes them to send. */
@@ -79,6 +96,7 @@ export class Account {
   }
 
   confirm(id: string, card: string): Intent {
+    this.cardsOffered.set(id, [...(this.cardsOffered.get(id) ?? []), card]);
     const intent = this.#findOpen(id);
     if (card.startsWith(CARDS.good)) return this.#charge(intent);
     if (card.startsWith(CARDS.needsApproval)) return this.#move(intent, "requires_action", "requires_action");
@@ -99,14 +117,52 @@ export class Account {
     return this.#move(this.#findOpen(id), "canceled", "canceled");
   }
 
-  refund(id: string): object {
+  /** With no `cents`, it refunds all that is left. */
+  refund(id: string, cents?: number): Refund {
     const intent = this.find(id);
-    if (!intent.latest_charge) throw new Refusal(400, "payment_intent_unexpected_state");
-    if (intent.latest_charge.refunded) throw new Refusal(400, "charge_already_refunded");
-    intent.latest_charge.refunded = true;
-    this.movements.push({ kind: "refund", intent });
-    this.#emit("charge.refunded", intent, { ...intent.latest_charge, object: "charge", payment_intent: id });
-    return { id: newId("re"), object: "refund", payment_intent: id, status: "succeeded" };
+    const charge = intent.latest_charge;
+    if (!charge) throw new Refusal(400, "payment_intent_unexpected_state");
+    if (charge.refunded) throw new Refusal(400, "charge_already_refunded");
+    const left = intent.amount - charge.amount_refunded;
+    const amount = cents ?? left;
+    if (amount > left) throw new Refusal(400, "amount_too_large");
+    const refund: Refund = {
+      id: newId("re"),
+      object: "refund",
+      amount,
+      payment_intent: id,
+      status: "pending",
+    };
+    this.refunds.push(refund);
+    this.#moveRefund(refund, this.refundsStartAs);
+    this.#emit("charge.refunded", intent, { ...charge, object: "charge", payment_intent: id });
+    return refund;
+  }
+
+  refundsOf(id: string): Refund[] {
+    return this.refunds.filter((refund) => refund.payment_intent === id);
+  }
+
+  /** The bank's late word on a refund. Even one that has succeeded can still fail. */
+  endRefund(refund: Refund, status: "succeeded" | "failed"): void {
+    this.#moveRefund(refund, status);
+    const type = status === "failed" ? "refund.failed" : "refund.updated";
+    this.#emit(type, this.find(refund.payment_intent), { ...refund });
+  }
+
+  #moveRefund(refund: Refund, status: Refund["status"]): void {
+    const intent = this.find(refund.payment_intent);
+    if (status === "succeeded" || refund.status === "succeeded") {
+      const kind = status === "succeeded" ? "refund" : "failed refund";
+      this.movements.push({ kind, cents: refund.amount, intent });
+    }
+    refund.status = status;
+    const counted = this.refundsOf(intent.id).filter((each) => each.status !== "failed");
+    const cents = counted.reduce((sum, { amount }) => sum + amount, 0);
+    Object.assign(intent.latest_charge as Charge, {
+      amount_refunded: cents,
+      refunded: cents === intent.amount,
+    });
   }
 
   #findOpen(id: string): Intent {
@@ -117,8 +173,8 @@ export class Account {
   }
 
   #charge(intent: Intent): Intent {
-    intent.latest_charge = { id: newId("ch"), refunded: false };
-    this.movements.push({ kind: "charge", intent });
+    intent.latest_charge = { id: newId("ch"), amount_refunded: 0, refunded: false };
+    this.movements.push({ kind: "charge", cents: intent.amount, intent });
     return this.#move(intent, "succeeded", "succeeded");
   }
 

@@ -1,4 +1,4 @@
-// Puts the shop together: the schema for the customers, and the endpoint for Stripe's webhooks.
+// The example's recipe on plain pg and graphql-js, which start quickly and let a test step in anywhere.
 import type { IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { makeExecutableSchema } from "@graphql-tools/schema";
@@ -8,9 +8,17 @@ import { pgLedger } from "graphql-dedupe/sql";
 import type pg from "pg";
 import PgBoss from "pg-boss";
 import type Stripe from "stripe";
-import { Intents } from "./intents.js";
+import { Intents } from "../../../examples/payments/src/intents.js";
+import { Payments, type Services } from "../../../examples/payments/src/payments.js";
 import { Invoices, on } from "./invoices.js";
-import { PAYMENTS_SDL, Payments, type Services } from "./payments.js";
+
+const PAYMENTS_SDL = `
+  type Payment { id: ID, status: String!, clientSecret: String }
+  type Mutation {
+    pay(invoiceId: ID!, card: String!, key: String!): Payment
+      @dedupe(keys: ["invoiceId"], permanent: true, idempotencyKey: "key", ignore: ["card"])
+  }
+`;
 
 export const PAY = `mutation ($invoiceId: ID!, $card: String!, $key: String!) {
   pay(invoiceId: $invoiceId, card: $card, key: $key) { id status clientSecret }
@@ -24,10 +32,11 @@ export interface ShopOptions extends Pick<DedupeOptions<Context>, "store" | "lea
   pool: pg.Pool;
   stripe: Stripe;
   webhookSecret: string;
-  alert: Services["alert"];
+  alert: Services<unknown>["alert"];
 }
 
-export interface Shop extends Services {
+export interface Shop extends Services<pg.PoolClient> {
+  invoices: Invoices;
   schema: GraphQLSchema;
   payments: Payments;
   jobs: PgBoss;
@@ -61,7 +70,6 @@ export function createShop({ pool, stripe, webhookSecret, alert, ...options }: S
     } catch {
       return 400;
     }
-    // A failure needs no alert. It leaves the attempt open, and the scheduled job reports those that stay so.
     return payments.onWebhook(event).then(
       () => 200,
       () => 500,
