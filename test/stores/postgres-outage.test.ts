@@ -1,7 +1,7 @@
 // The PostgreSQL store on a server of its own, which is locked down, restarted and cut off.
 import { chmodSync, chownSync, copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import type { Store } from "../../src/dedupe/stores/store.js";
 import { LOOPBACK } from "../support/ports.js";
 import { countLockWaiters, lockWaiters, type Postgres, query, startPostgres } from "../support/postgres.js";
@@ -74,6 +74,16 @@ describe.skipIf(missing("postgres"))("the PostgreSQL store", () => {
     expect(await atOnce(take(store, ["b"]))).toBe("rejected");
     await untilAnswering(store);
     await untilFree(store, ["a", "b"]);
+  });
+
+  test("does not trust its connection after the process has been frozen for minutes", async () => {
+    const proxy = await owned(startProxy(server.port));
+    const store = storeIn(proxy.reroute(await newDatabase()));
+    await take(store, ["a"]);
+    proxy.freeze();
+    vi.setSystemTime(Date.now() + 600_000);
+    onTestFinished(() => void vi.useRealTimers());
+    expect(await store.renew(await take(store, ["b"]))).toBe(true);
   });
 
   test("leaves no session waiting behind a lock on its table", async () => {

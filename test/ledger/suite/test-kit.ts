@@ -33,7 +33,10 @@ export function testKit(rig: Rig): void {
 
     // On SQLite a second connection could not write at all meanwhile.
     test.skipIf(rig.stack.dialect === "sqlite")("fails a write through the global client", async () => {
-      await expect(assertOf((_tx, item) => rig.insert(rig.db, item), ["rollback"])).rejects.toThrow(
+      // MikroORM's global manager finds the transaction by itself, so there it takes another connection.
+      const outside = rig.stack.name.startsWith("MikroORM") ? rig.exec : (sql) => rig.raw(rig.db, sql);
+      const write = (_tx, item) => outside(`insert into sales values ('${item}')`);
+      await expect(assertOf(write, ["rollback"])).rejects.toThrow(
         "None of the writes is in the ledger's transaction",
       );
     });

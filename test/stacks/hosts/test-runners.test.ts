@@ -47,5 +47,4 @@ test.each([
     "storeLost: A repeat that found the store empty: expected no change, but got +1.",
   );
   expect(runner.output()).toContain("Likely cause: Mutation.add has no database guard");
-  if (process.env.SHOW) console.log(runner.output());
 });

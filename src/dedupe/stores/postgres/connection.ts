@@ -30,6 +30,12 @@ const AS_TEXT = { getTypeParser: () => String };
 /** Longer than an operation waits, so that a slow handshake or a database that is waking up is not started over. */
 const CONNECT_TIMEOUT_MS = 10_000;
 
+/**
+ * The sweep uses the connection at least once a minute. After a longer silence the process was frozen, as a
+ * serverless one is between calls, and a gateway may have dropped the connection without a word.
+ */
+const MAX_IDLE_MS = 120_000;
+
 /** The SQLSTATE of an error that PostgreSQL, or a pooler, sent. A socket's errors have none. */
 export function sqlStateOf(error: unknown): string | undefined {
   const { severity, code } = (error ?? {}) as { severity?: string; code?: string };
@@ -47,6 +53,8 @@ export class Connection {
   readonly #pool: Pool;
   readonly #silenceMs: number;
   #client: Client | undefined;
+  /** On the wall clock, since the monotonic one may stand still in a frozen process. */
+  #usedAt = 0;
 
   /** A connection that leaves a query unanswered for `silenceMs` is taken for half-open, and closed. */
   constructor(pool: Pool, silenceMs: number) {
@@ -56,6 +64,8 @@ export class Connection {
 
   /** The query must be safe to run twice: if an open connection turns out to be lost, it is sent on a new one. */
   async query(text: string, values: unknown[] = []): Promise<Row | undefined> {
+    if (Date.now() - this.#usedAt > MAX_IDLE_MS) this.close();
+    this.#usedAt = Date.now();
     if (this.#client) {
       try {
         return await this.#queryOn(this.#client, text, values);
