@@ -47,7 +47,12 @@ export interface Shop extends Services<pg.PoolClient> {
 export function createShop({ pool, stripe, webhookSecret, alert, ...options }: ShopOptions): Shop {
   const jobs = new PgBoss({ db: on(pool), schedule: false });
   const ledger = pgLedger(pool);
-  const dedupe = createDedupe<Context>({ ...options, ledger, caller: (context) => context.customer });
+  const dedupe = createDedupe<Context>({
+    ...options,
+    ledger,
+    caller: (context) => context.customer,
+    authorize: false,
+  });
   const services = {
     dedupe,
     ledger,
