@@ -6,6 +6,7 @@ import { holding, type MysqlConnection } from "../drivers/held-connection.js";
 import { endsTransaction, refusingLate, type Send } from "../drivers/late-queries.js";
 import { LentConnection } from "../drivers/lent-connection.js";
 import { type LentBody, type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
+import { typeormClasses, withRowClasses } from "./row-classes.js";
 
 interface EntityManager {
   readonly queryRunner?: {
@@ -109,7 +110,7 @@ export function typeormLedger<Manager extends EntityManager>(
     hasMethods(dataSource, "transaction", "createQueryRunner") && DIALECT_OF_TYPE[dataSource.options.type];
   if (!dialect)
     throw new TypeError('typeormLedger: pass your DataSource, of type "postgres", "mysql" or "mariadb".');
-  return ormLedger<Manager>(
+  const ledger = ormLedger<Manager>(
     "typeormLedger",
     {
       dialect,
@@ -141,4 +142,5 @@ export function typeormLedger<Manager extends EntityManager>(
     },
     options,
   );
+  return withRowClasses(ledger, typeormClasses(dataSource));
 }
