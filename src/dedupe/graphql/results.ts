@@ -1,6 +1,7 @@
 // A call's result on its way to a record and back. The folder results/ makes and reads the text.
 import { warn } from "../engine/reporting.js";
 import { laterInterceptorsOf } from "../hosts/interceptors.js";
+import { newOwner } from "../owner.js";
 import { synchronous } from "../promises.js";
 import { isAmong } from "../results/absent.js";
 import { decrypted, encrypted } from "../results/encryption.js";
@@ -9,6 +10,13 @@ import { valueAt } from "../schema/paths.js";
 import { asReturned, type FieldCall } from "./resolution.js";
 
 const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+const callIds = new WeakMap<FieldCall, string>();
+
+function idOf(call: FieldCall): string | undefined {
+  if (!callIds.has(call)) callIds.set(call, newOwner());
+  return callIds.get(call);
+}
 
 export function store(call: FieldCall, result: unknown): string | undefined {
   const { settings, rule, info } = call;
@@ -19,6 +27,7 @@ export function store(call: FieldCall, result: unknown): string | undefined {
     const { text, leftOut } = toText(data, classes, info, codec !== undefined, {
       absent: codec ? undefined : settings.plainFields.absentFrom(data, info),
       raw: laterInterceptorsOf(info)?.gaveUp || undefined,
+      callId: settings.ledger && rule.ttlMs === Infinity ? idOf(call) : undefined,
     });
     if (leftOut.length > 0)
       warn(call, "MEMBER_NOT_STORED", storedWithout(`A result of ${rule.field}`, leftOut));

@@ -26,6 +26,8 @@ export interface Notes {
   readonly absent?: readonly string[] | undefined;
   /** Whether the result has yet to pass the interceptors that come after the guard. */
   readonly raw?: true | undefined;
+  /** For a permanent key: the same in the ledger's text and the store's, if one call has stored both. */
+  readonly callId?: string | undefined;
 }
 
 /** The form of a value for which devalue's text alone would not do. */
@@ -72,7 +74,7 @@ export function toText(
   if (body.length * 3 > MAX_BYTES && Buffer.byteLength(body) > MAX_BYTES)
     throw new Error("It is over 1 MiB.");
   const { kinds, leftOut } = writer;
-  if (kinds.length === 0 && leftOut.length === 0 && !notes.absent && !notes.raw)
+  if (kinds.length === 0 && leftOut.length === 0 && !Object.values(notes).some(Boolean))
     return { text: byCodec ? CODEC_MARK + body : body, leftOut };
 
   const envelope: Envelope = {

@@ -5,6 +5,7 @@ import { isKept, type Records } from "../../stores/store.js";
 import { freeForgotten, isInLedger } from "./keys.js";
 import { isUndone } from "./rows.js";
 import type { SharedReads } from "./shared-reads.js";
+import { supersedes } from "./superseded.js";
 
 /**
  * The same request has succeeded under another idempotency key. If this call's key had joined that
@@ -24,7 +25,9 @@ export async function review(reads: SharedReads, call: Call, records: Records): 
   if (!rows) return "stands";
   if (isUndone(rows[0], fingerprint)) return "undone";
   // A permanent key may have been forgotten while the store could not be told.
-  if (await freeForgotten(call.settings.store, keySet, { records, rows }, isInLedger)) return "freed";
+  const { store, resultKey } = call.settings;
+  const ownRows = rows.map((row, index) => (supersedes(row, records[index], resultKey) ? undefined : row));
+  if (await freeForgotten(store, keySet, { records, rows: ownRows }, isInLedger)) return "freed";
   const hasResult = rows[0]?.result !== undefined && rows[0].fingerprint === fingerprint;
   return hasResult && mayHaveJoined(call, records) ? "replays" : "stands";
 }
