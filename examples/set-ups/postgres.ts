@@ -13,6 +13,7 @@ export const dedupe = createDedupe<{ user?: User }>({
   store: postgresStore(pool),
   ledger,
   caller: (context) => context.user?.id,
+  authorize: false, // Anyone who is signed in may order, and the resolver checks nothing more.
 });
 
 const sdl = `

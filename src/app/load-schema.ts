@@ -1,6 +1,14 @@
 import { addResolversToSchema, makeExecutableSchema } from "@graphql-tools/schema";
 import { MapperKind, mapSchema } from "@graphql-tools/utils";
-import { assertValidSchema, defaultFieldResolver, GraphQLError, type GraphQLSchema, parse } from "graphql";
+import {
+  assertValidSchema,
+  type DocumentNode,
+  defaultFieldResolver,
+  GraphQLError,
+  type GraphQLSchema,
+  parse,
+  visit,
+} from "graphql";
 import type { Dedupe } from "../dedupe/index.js";
 import type { Database } from "./db/repository.js";
 import { type Declarations, declarationsIn } from "./graphql/declarations.js";
@@ -47,15 +55,28 @@ function withFileLocation<T>(path: string, step: () => T): T {
   }
 }
 
+export function readSchemaFile(path: string): DocumentNode {
+  const sdl = readTextFile(path);
+  return withFileLocation(path, () => parse(sdl));
+}
+
+export function usesDedupe(document: DocumentNode): boolean {
+  let found = false;
+  visit(document, {
+    Directive({ name }) {
+      found ||= name.value === "dedupe";
+    },
+  });
+  return found;
+}
+
 /** The executable schema of an SDL file, with its directives applied. */
 export async function loadSchema(
+  document: DocumentNode,
   { SCHEMA_PATH: path, HIDE_DIRECTIVE: hideDefinition }: Settings,
   { dedupe, database, log }: Services,
 ): Promise<{ schema: GraphQLSchema; declarations: Declarations }> {
-  const sdl = readTextFile(path);
-  const bare = withFileLocation(path, () =>
-    makeExecutableSchema({ typeDefs: [dedupe.typeDefs, parse(sdl)] }),
-  );
+  const bare = withFileLocation(path, () => makeExecutableSchema({ typeDefs: [dedupe.typeDefs, document] }));
   const declarations = declarationsIn(bare);
   const userRule = declarations.get("Mutation.createUser");
   const indexes = await database.users.uniqueIndexes();

@@ -4,7 +4,7 @@ import type { Context } from "./context.js";
 import { openDatabase } from "./db/open.js";
 import type { Database } from "./db/repository.js";
 import { logEvent } from "./event-log.js";
-import { loadSchema } from "./load-schema.js";
+import { loadSchema, readSchemaFile, usesDedupe } from "./load-schema.js";
 import type { Logger } from "./log.js";
 import { type Locks, openLocks } from "./redis/locks.js";
 import { type Settings, warnOfSettings } from "./settings.js";
@@ -35,6 +35,7 @@ export async function openApp(
   };
   warnOfSettings(settings, log);
   try {
+    const document = readSchemaFile(settings.SCHEMA_PATH);
     const database = await openDatabase(settings.DATABASE_URL, log);
     opened.push(database);
     const locks = await openLocks(settings, log);
@@ -46,7 +47,8 @@ export async function openApp(
       caller: (context) => context.caller,
       idempotencyKey: (context) => context.idempotencyKey,
       secret: settings.DEDUPE_SECRET,
-      mode: settings.DEDUPE_MODE,
+      // A schema with no directive is served with a warning. Under "enforce" the library would refuse it.
+      mode: usesDedupe(document) ? settings.DEDUPE_MODE : "off",
       leaseMs: settings.LEASE_MS,
       onEvent(event) {
         if (event.type === "replayed")
@@ -56,7 +58,7 @@ export async function openApp(
       },
     });
     opened.push(dedupe);
-    const { schema, declarations } = await loadSchema(settings, { dedupe, database, log });
+    const { schema, declarations } = await loadSchema(document, settings, { dedupe, database, log });
     const proceedsWithoutStore =
       settings.DEDUPE_MODE !== "enforce" || [...declarations.values()].every(({ proceeds }) => proceeds);
     const guardedFields = [...declarations.keys()];

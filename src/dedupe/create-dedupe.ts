@@ -7,7 +7,6 @@ import { outsideCalls } from "./graphql/outside.js";
 import { Fields } from "./registry/fields.js";
 import { forget, inspect, remember } from "./registry/registry.js";
 import type { Wrap } from "./schema/apply.js";
-import { typeDefs } from "./schema/directive.js";
 import { assertSupportedGraphql } from "./schema/input-values.js";
 import { PROTECTOR, Protector } from "./schema/protector.js";
 import { settingsFrom } from "./settings.js";
@@ -33,7 +32,9 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
 
   return {
     ...{ [PROTECTOR]: protector, [TEST_SEAM]: seam },
-    typeDefs,
+    get typeDefs() {
+      return protector.typeDefs();
+    },
     apply: (schema, applyOptions) => protector.apply(schema, applyOptions),
     check: (schema) => protector.check(schema),
     middleware: protector.middleware.bind(protector) as Dedupe["middleware"],
@@ -47,6 +48,7 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
       required(guard, "resolveStep").attempts.resolveStep(id, name, value),
     abandon: async (id) => required(guard, "abandon").attempts.abandon(id),
     close() {
+      protector.stopExpectingSchema();
       closing ??= Promise.all([engine.close(), guard?.close()]).then(leaveStore);
       return closing;
     },

@@ -63,7 +63,9 @@ export type Incident =
 export interface Warning {
   readonly type: "warning";
   readonly code:
-    | "AUTHORIZATION_SKIPPED"
+    | "AUTHORIZE_NOT_SET"
+    | "PASSWORD_IN_KEY"
+    | "NOT_APPLIED"
     | "ERRORS_AS_DATA"
     | "GROUP_SHARES_NO_KEY"
     | "IDEMPOTENCY_KEY_IGNORED"
@@ -87,6 +89,8 @@ export interface Warning {
     | "NOTHING_WRITTEN"
     | "STEP_OUTLIVED_ATTEMPT";
   readonly message: string;
+  /** For a warning at start: all the fields that it is about. */
+  readonly fields?: readonly string[];
 }
 
 export type DedupeEvent<Context = unknown> =
@@ -105,16 +109,12 @@ function listenerFailed(error: unknown): void {
   warnProcess("HOOK_FAILED", `onEvent threw: ${String(error)}`);
 }
 
-/** Wraps `onEvent` so that nothing it does can change a call's outcome. */
+/** Wraps `onEvent` so that nothing it does can change a call's outcome, or silence a warning. */
 export function createEmit<Context>(onEvent?: (event: DedupeEvent<Context>) => unknown): Emit<Context> {
-  if (!onEvent) {
-    return (event) => {
-      if (event.type === "warning") warnProcess(event.code, event.message);
-    };
-  }
   return (event) => {
+    if (event.type === "warning") warnProcess(event.code, event.message);
     try {
-      const returned = onEvent(event);
+      const returned = onEvent?.(event);
       if (returned instanceof Promise) returned.catch(listenerFailed);
     } catch (error) {
       listenerFailed(error);

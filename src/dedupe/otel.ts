@@ -1,5 +1,5 @@
 import { metrics, trace } from "@opentelemetry/api";
-import { createEmit, type DedupeEvent } from "./events.js";
+import type { DedupeEvent } from "./events.js";
 import { Instruments } from "./otel/instruments.js";
 import { recordSpan } from "./otel/spans.js";
 
@@ -7,15 +7,13 @@ const SCOPE = "graphql-dedupe";
 
 /**
  * An `onEvent` that records a span for each call, and the packaged server's metrics. Neither holds an
- * argument's value or a caller. Warnings also go to `process.emitWarning`, as they do without `onEvent`.
+ * argument's value or a caller.
  */
 export function otelEvents(): (event: DedupeEvent) => void {
-  const emitWarning = createEmit();
   let provider: object | undefined;
   let instruments: Instruments | undefined;
 
   return (event) => {
-    if (event.type === "warning") emitWarning(event);
     // A meter that was made before the SDK started records nothing for good, unlike a tracer.
     if (provider !== metrics.getMeterProvider()) {
       provider = metrics.getMeterProvider();

@@ -11,6 +11,8 @@ export const isMode = (value: unknown): value is Mode =>
 const isRecord = (value: unknown): value is object =>
   typeof value === "object" && value !== null && !(Symbol.iterator in value);
 
+const A_SECRET: Check = ["a string that is not empty", (value) => typeof value === "string" && value !== ""];
+
 /** `createDedupe`'s options, checked and with their defaults. */
 export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly leaseMs: number;
@@ -23,6 +25,8 @@ export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly authorize: Exclude<DedupeOptions["authorize"], false>;
   /** Whether `authorize` was given, if only as `false`. */
   readonly hasAuthorize: boolean;
+  /** False under a constant `mode` of "observe" or "off", where a risk in the schema stops no app. */
+  readonly mayEnforce: boolean;
   readonly emit: Emit;
   /** Whether `onEvent` was given. Without it, only warnings go anywhere. */
   readonly hasListener: boolean;
@@ -48,7 +52,8 @@ export function settingsFrom(options: DedupeOptions): Settings {
       '"enforce", "observe", "off", or a function that returns one of them',
       (value) => typeof value === "function" || isMode(value),
     ],
-    secret: ["a string that is not empty", (value) => typeof value === "string" && value !== ""],
+    secret: A_SECRET,
+    passwordSecret: A_SECRET,
     leaseMs: integer(10),
     maxRunMs: integer(1),
     idempotencyTtlMs: integer(1, 100 * 365 * 86_400_000),
@@ -69,6 +74,7 @@ export function settingsFrom(options: DedupeOptions): Settings {
     resultKey: options.secret ? resultKeyFrom(options.secret) : undefined,
     authorize: options.authorize || undefined,
     hasAuthorize: options.authorize !== undefined,
+    mayEnforce: options.mode !== "observe" && options.mode !== "off",
     emit: createEmit(onEvent),
     hasListener: onEvent !== undefined,
   };

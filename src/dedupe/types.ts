@@ -71,6 +71,8 @@ export interface DedupeOptions<Context = unknown> {
   mode?: Mode | ((field: string, context: Context) => Mode) | undefined;
   /** Makes every key an HMAC, so that a reader of the store cannot test guesses against it. */
   secret?: string | undefined;
+  /** Keys only the arguments that are named like a password. A field that compares one needs this, or `secret`. */
+  passwordSecret?: string | undefined;
   /** How long a dead holder blocks its keys. Default 5000. */
   leaseMs?: number | undefined;
   /** When lease renewal stops and the call's signal aborts. Default 60000. */

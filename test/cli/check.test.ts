@@ -141,10 +141,10 @@ test("each kind of warning, and each rule, is printed once with its fields", asy
   const { stdout } = await run(["check"], {}, folderWith(files));
   expect(stdout.match(/^Warning.*|Deduplicated/gm)).toEqual([
     "Deduplicated",
-    expect.stringMatching(/ERRORS_AS_DATA\): Each of these 300 can return errors as data/),
-    expect.stringMatching(/UPLOAD_IN_KEY\): Each of these 2 takes an upload/),
+    expect.stringMatching(/ERRORS_AS_DATA\): Mutation.m0: a failure that it returns as data/),
+    expect.stringMatching(/UPLOAD_IN_KEY\): Mutation.a \(file\): it takes an upload/),
   ]);
-  expect(stdout).toContain("\n  Mutation.a (file), Mutation.b (photo)\n");
+  expect(stdout).toContain("\n  The same goes for Mutation.b (photo).\n");
   expect((await check(files)).warnings).toMatchObject([
     { code: "ERRORS_AS_DATA", fields: names.map((name) => `Mutation.${name}`) },
     { code: "UPLOAD_IN_KEY", fields: ["Mutation.a", "Mutation.b"] },
@@ -202,4 +202,21 @@ test("it knows idempotency, and leaves to the server whether an option gives the
     code: 1,
     mistakes: [expect.stringContaining("Mutation.pay: idempotency: Invalid value 'ALWAYS'")],
   });
+});
+
+test("it shows the options that a server will need, and fails only for what no option mends", async () => {
+  const needy = `type Result { errors: [String] }
+    type Mutation { signUp(password: String): Result @dedupe(onDuplicate: REPLAY) }`;
+  const { code, stdout } = await run(["check"], {}, folderWith({ "schema.graphql": needy }));
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/PASSWORD_IN_KEY.*\n {4}passwordSecret: .*\n.*ERRORS_AS_DATA.*\n {4}isFailure: /);
+  const apart = `type Mutation {
+    a(x: ID): ID @dedupe(keys: ["x"], group: "g")  b(y: ID): ID @dedupe(keys: ["y"], group: "g")
+  }`;
+  const { stdout: json, stderr } = await run(
+    ["check", "--json"],
+    {},
+    folderWith({ "schema.graphql": apart }),
+  );
+  expect([JSON.parse(json).mistakes, stderr]).toEqual([[expect.stringContaining("never collides")], ""]);
 });

@@ -12,8 +12,8 @@ type Mutation {
   order(sku: String, note: String, key: String): Json @dedupe(onDuplicate: REPLAY, idempotencyKey: "key")
   refund(sku: String, key: String): Json @dedupe(idempotencyKey: "key")
   book(seat: Int, note: String, key: String): Json @dedupe(keys: ["seat"], onDuplicate: REPLAY, idempotencyKey: "key")
-  signUp(name: String): Json @dedupe(onDuplicate: REPLAY, match: LOOSE)
-  pay(input: PayInput): Payment @dedupe(onDuplicate: REPLAY)
+  signUp(name: String): Json @dedupe(onDuplicate: REPLAY, match: LOOSE, idempotency: NONE)
+  pay(input: PayInput): Payment @dedupe(onDuplicate: REPLAY, idempotency: NONE)
 }`;
 
 class Entity {

@@ -50,7 +50,7 @@ test.each(["apply", "middleware"])(
   async (via) => {
     const rules = {
       "Mutation.add": { keys: ["n"] },
-      "Mutation.*": { onDuplicate: "REPLAY" },
+      "Mutation.*": { onDuplicate: "REPLAY", ttlMs: 30_000 },
       "Mutation.logIn": false,
     };
     const { warnings, [via]: serve } = setUp({ rules });
@@ -69,7 +69,7 @@ test("a rule makes the keys that the directive makes, so one can replace the oth
 });
 
 test("a wildcard leaves a field with a directive to it", async () => {
-  const { apply } = setUp({ rules: { "Mutation.*": {} } });
+  const { apply } = setUp({ rules: { "Mutation.*": { ttlMs: 30_000 } } });
   expect(await apply(built(DECLARED), ...SAME_N)).toEqual([1, "DUPLICATE"]);
 });
 
@@ -81,7 +81,7 @@ test.each([
 ])(
   "a wildcard does not displace a checked directive in a reprinted copy that is %s",
   async (_, via, check) => {
-    const { dedupe, [via]: serve } = setUp({ rules: { "Mutation.*": {} } });
+    const { dedupe, [via]: serve } = setUp({ rules: { "Mutation.*": { ttlMs: 30_000 } } });
     const original = built(DECLARED);
     const copy = reprinted(original);
     check(dedupe, original, copy);
@@ -91,7 +91,7 @@ test.each([
 );
 
 test("another API's field of the same name gets the wildcard, and forget still means the directive", async () => {
-  const { dedupe, middleware } = setUp({ rules: { "Mutation.*": {} } });
+  const { dedupe, middleware } = setUp({ rules: { "Mutation.*": { ttlMs: 30_000 } } });
   const other = built("type Mutation { add(name: String): Int }");
   dedupe.check([built(DECLARED), other]);
   expect(await middleware(other, 'add(name: "a")', 'add(name: "a")')).toEqual([1, "DUPLICATE"]);
@@ -121,7 +121,7 @@ test("a wildcard skips what may be a namespace, and warns unless it is named", a
 
 test("a wildcard on a namespace guards its fields", async () => {
   const { call } = guarded("type Mutation { users: Users } type Users { add(n: Int): Int }", {
-    rules: { "Users.*": {} },
+    rules: { "Users.*": { ttlMs: 30_000 } },
     resolve: () => ({ add: 1 }),
   });
   expect([await call("users { add }"), await call("users { add }")]).toEqual([{ add: 1 }, "DUPLICATE"]);
@@ -159,11 +159,21 @@ test("a name need only be in one of the schemas given so far", () => {
   expect(dedupe.apply(schemas[1]).getMutationType().getFields().ship.description).toContain("Deduplicated");
 });
 
-test.each(["apply", "check"])("%s warns once when it finds no rule at all", (via) => {
+test.each(["apply", "check"])("%s refuses a schema with no rule, unless an earlier one had some", (via) => {
   const { dedupe, warnings } = setUp();
-  dedupe[via](reprinted(built(DECLARED)));
-  dedupe[via](built(PLAIN));
-  expect(warnings).toEqual(["NO_RULES"]);
+  expect(() => dedupe[via](reprinted(built(DECLARED)))).toThrow(/nothing is guarded.*rules: \{/);
+  dedupe[via](built(DECLARED));
+  dedupe[via](built("type Mutation { ship: Int }"));
+  expect(warnings).toEqual([]);
+});
+
+test("no rule at all is one warning under observe, and in a schema that only middleware has met", async () => {
+  const observed = setUp({ mode: "observe" });
+  observed.dedupe.apply(built(PLAIN));
+  observed.dedupe.check(built(PLAIN));
+  const unchecked = setUp();
+  expect(await unchecked.middleware(built(PLAIN), "logIn")).toEqual([1]);
+  expect([observed.warnings, unchecked.warnings]).toEqual([["NO_RULES"], ["NO_RULES"]]);
 });
 
 test("one schema without rules, among others that have some, is no cause for a warning", async () => {
@@ -175,17 +185,18 @@ test("one schema without rules, among others that have some, is no cause for a w
   expect(warnings).toEqual([]);
 });
 
-test("with the idempotencyKey option, a field that has no keys and takes no key is warned about", () => {
-  const { dedupe, warnings } = setUp({ idempotencyKey: () => "key" });
-  dedupe.check(
-    built(`type Mutation {
+test("with the idempotencyKey option, a field that has no keys and takes no key is a mistake", () => {
+  const { dedupe } = setUp({ idempotencyKey: () => "key" });
+  const check = () =>
+    dedupe.check(
+      built(`type Mutation {
       ignores: Int @dedupe
       listed(n: Int): Int @dedupe(keys: ["n"])
       header: Int @dedupe(idempotency: OPTIONAL, ttlMs: 0, onDuplicate: REPLAY)
       argument(key: ID): Int @dedupe(idempotencyKey: "key")
     }`),
-  );
-  expect(warnings).toEqual(["IDEMPOTENCY_KEY_IGNORED Mutation.ignores"]);
+    );
+  expect(check).toThrow(/1 mistake.*\n- Mutation.ignores: .*idempotency: OPTIONAL.*idempotency: NONE.*$/);
 });
 
 test("a field that takes a key needs the caller option, and says in its description whether it must", () => {

@@ -6,7 +6,7 @@ import { guarded } from "./harness.js";
 const SDL = `enum Speed { SLOW FAST }
 type Mutation {
   bill(invoiceId: ID!, speed: Speed = SLOW, tags: [String!], trace: String!): Json
-    @dedupe(onDuplicate: REPLAY, ignore: ["trace"])
+    @dedupe(onDuplicate: REPLAY, ignore: ["trace"], idempotency: NONE)
   pay(invoiceId: ID!, key: String!): Json @dedupe(keys: ["invoiceId"], idempotencyKey: "key")
 }`;
 const ANN = { caller: "ann" };

@@ -117,17 +117,8 @@ describe("mistakes stop start-up", () => {
 describe("warnings", () => {
   test.each([
     ["type A { a: Int }  union Result = A  type Mutation { add: Result @dedupe }", "ERRORS_AS_DATA"],
-    ["type Payload { userErrors: [String] }  type Mutation { add: Payload! @dedupe }", "ERRORS_AS_DATA"],
-    [
-      "type Payload { customerUserErrors: [String] }  type Mutation { add: Payload @dedupe }",
-      "ERRORS_AS_DATA",
-    ],
     ["type Payload { success: Boolean! }  type Mutation { add: Payload @dedupe }", "ERRORS_AS_DATA"],
     ["type Mutation { add: Int @dedupe(permanent: true) }", "PERMANENT_IN_MEMORY"],
-    [
-      'type Mutation { add(x: Int): Int @dedupe(keys: ["x"], group: "g")  b(y: Int): Int @dedupe(keys: ["y"], group: "g") }',
-      "GROUP_SHARES_NO_KEY",
-    ],
   ])("%s", (sdl, code) => {
     expect(guarded(sdl).events("warning")[0]).toMatchObject({ code, field: "Mutation.add" });
   });
@@ -150,9 +141,9 @@ describe("warnings", () => {
     );
   });
 
-  test("go to the process when there is no onEvent", () => {
+  test.each([undefined, () => {}])("go to the process, with onEvent: %s", (onEvent) => {
     const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
-    guarded("type Mutation { add: Int @dedupe(permanent: true) }", { onEvent: undefined });
+    guarded("type Mutation { add: Int @dedupe(permanent: true) }", { onEvent });
     expect(warn).toHaveBeenCalledWith(expect.any(String), {
       type: "DedupeWarning",
       code: "PERMANENT_IN_MEMORY",
@@ -237,6 +228,8 @@ test("the entries export what is documented, and no more", async () => {
     "ledgerPool",
     "ledgerSql",
     "pgLedger",
+    "postgresStore",
+    "postgresStoreSql",
     "prismaLedger",
     "sqlLedger",
     "typeormLedger",

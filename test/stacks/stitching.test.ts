@@ -83,8 +83,11 @@ describe.each([
 
   test("apply warns that the directive belongs on the subschema", () => {
     expect(start().warnings).toMatchObject([
-      { code: "GUARDS_A_GATEWAY", field: "Mutation.buy", message: expect.stringContaining("subschema") },
-      { code: "GUARDS_A_GATEWAY", field: "Mutation.buyAll" },
+      {
+        code: "GUARDS_A_GATEWAY",
+        fields: ["Mutation.buy", "Mutation.buyAll"],
+        message: expect.stringContaining("subschema"),
+      },
     ]);
   });
 
@@ -217,7 +220,7 @@ test("an answer inside the gateway's own payload replays by the same rules", asy
     );
   });
   const [narrow, wide] = ["checkOut { order { sum: total } }", "checkOut { order { total at } }"];
-  expect(warnings.map(({ field }) => field)).not.toContain("Mutation.checkOut");
+  expect(warnings.flatMap(({ field, fields }) => fields ?? field)).not.toContain("Mutation.checkOut");
   expect([await call(narrow), await call(narrow), await call(wide)]).toEqual([
     { order: { sum: 5 } },
     { order: { sum: 5 } },

@@ -10,7 +10,7 @@ import {
   valueFromASTUntyped,
 } from "graphql";
 import { createDedupe, memoryStore } from "../../dedupe/index.js";
-import { byKind, type Notice, noticeOf } from "./notices.js";
+import { byKind, type MergedWarning } from "./notices.js";
 import { duration, type Report, table } from "./output.js";
 import { defaultSchemaPath, loadSchema } from "./sdl.js";
 
@@ -91,28 +91,39 @@ function rulesAsText(fields: readonly FieldRule[]): string[] {
   ];
 }
 
+/** Below its first line a message has lists of names, and source code, which is indented further and stays whole. */
+function withListsWrapped(message: string): string {
+  const [head, ...rest] = message.split("\n");
+  return [head, ...rest.map((line) => (line.startsWith("    ") ? line : indented(line.trim())))].join("\n");
+}
+
 function warningAsText({ code, message }: { code: string; message: string }): string {
-  const [head, list] = message.split("\n");
-  return `Warning (${code}): ${head}${list ? `\n${indented(list)}` : ""}`;
+  return `Warning (${code}): ${withListsWrapped(message)}`;
 }
 
 export async function check(paths: readonly string[]): Promise<Report> {
-  const notices: Notice[] = [];
+  const warnings: MergedWarning[] = [];
   const mistakes: string[] = [];
   let fields: FieldRule[] = [];
   const dedupe = createDedupe({
     store: memoryStore(),
-    // SDL cannot tell which options its server passes, or which store.
+    // SDL cannot tell which options its server passes, or which store. Under this mode, a
+    // field that needs one, such as isFailure, gets a warning that shows it.
+    mode: "observe",
     caller: () => "check",
+    authorize: false,
     idempotencyKey: () => undefined,
     onEvent(event) {
       if (event.type !== "warning" || NOT_FOR_SDL.includes(event.code)) return;
-      notices.push(noticeOf(event));
+      const { code, message } = event;
+      // No option mends this one.
+      if (code === "GROUP_SHARES_NO_KEY") mistakes.push(message);
+      else warnings.push({ code, message, fields: event.fields ?? [] });
     },
   });
   try {
     const loaded = loadSchema(paths.length > 0 ? paths : [defaultSchemaPath()]);
-    notices.push(...loaded.warnings);
+    warnings.push(...byKind(loaded.warnings));
     mistakes.push(...loaded.mistakes);
     fields = rulesOf(dedupe.apply(loaded.schema), dedupe.typeDefs);
   } catch (error) {
@@ -124,8 +135,10 @@ export async function check(paths: readonly string[]): Promise<Report> {
   }
 
   const failed = mistakes.length > 0;
-  const warnings = byKind(notices);
-  const findings = [...warnings.map(warningAsText), ...mistakes.map((mistake) => `Mistake: ${mistake}`)];
+  const findings = [
+    ...warnings.map(warningAsText),
+    ...mistakes.map((mistake) => `Mistake: ${withListsWrapped(mistake)}`),
+  ];
   const text = [...(failed ? [] : rulesAsText(fields)), findings.join("\n")].filter(Boolean).join("\n\n");
   return { json: { fields, warnings, mistakes }, text, failed };
 }

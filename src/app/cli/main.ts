@@ -11,6 +11,13 @@ import type { RaceOptions } from "./race.js";
 const { version } = createRequire(import.meta.url)(packaged("package.json")) as { version: string };
 const JSON_OPTION = ["--json", "print the result as JSON"] as const;
 
+// Every command reports the library's warnings in its own output, so Node need not print them again.
+for (const listener of process.listeners("warning")) {
+  process.off("warning", listener).on("warning", (warning) => {
+    if (warning.name !== "DedupeWarning") listener(warning);
+  });
+}
+
 const program = new Command("graphql-dedupe")
   .description("One GraphQL directive that stops duplicate writes.")
   .version(version)

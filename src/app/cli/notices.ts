@@ -1,12 +1,11 @@
-// The warnings of `check`, merged so that a large schema gets each kind once.
+// The warnings about SDL files, merged so that a large schema gets each kind once.
 
 /** One occurrence of a warning. It reads "<subject> <text>". */
 export interface Notice {
   readonly code: string;
-  /** What it is about, such as a field or a line of a file. */
+  /** What it is about, such as a line of a file. */
   readonly subject?: string;
   readonly text: string;
-  readonly field?: string;
 }
 
 /** One kind of warning, with all its occurrences. */
@@ -17,27 +16,13 @@ export interface MergedWarning {
   readonly fields: readonly string[];
 }
 
-/** Splits a warning of the library, which starts with its field and perhaps a detail in parentheses. */
-export function noticeOf({
-  code,
-  message,
-  field,
-}: {
-  code: string;
-  message: string;
-  field?: string;
-}): Notice {
-  const [, subject, text] = /^(\S+(?: \(.*?\))?) (.*)$/s.exec(message) ?? [];
-  return field && subject && text ? { code, subject, text, field } : { code, text: message };
-}
-
 function merged(first: Notice, all: readonly Notice[]): MergedWarning {
   const subjects = all.flatMap(({ subject }) => subject ?? []);
   const message =
     subjects.length > 1
       ? `Each of these ${subjects.length} ${first.text}\n${subjects.join(", ")}`
       : [...subjects, first.text].join(" ");
-  return { code: first.code, message, fields: all.flatMap(({ field }) => field ?? []) };
+  return { code: first.code, message, fields: [] };
 }
 
 export function byKind(notices: readonly Notice[]): MergedWarning[] {

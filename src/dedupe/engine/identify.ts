@@ -1,5 +1,5 @@
 // The first phase of a call: its mode, whose it is, and its keys.
-import { identityOf, KeyMaker } from "../identity/keys.js";
+import { identityOf, KeyMaker, observedIdentityOf } from "../identity/keys.js";
 import { callerText, sentKeyOf } from "../identity/request.js";
 import { synchronous } from "../promises.js";
 import { callerRequired, isRejection, keyRequired } from "../rejections.js";
@@ -17,6 +17,8 @@ export function chooseMode(call: Call): void {
   } catch (error) {
     warn(call, "HOOK_FAILED", `mode failed on ${field}, so the call is enforced: ${String(error)}`);
   }
+  // Only under a constant "observe" or "off" does such a field get this far: see PASSWORD_IN_KEY.
+  if (call.rule.password && !call.settings.secret && !call.settings.passwordSecret) call.mode = "off";
 }
 
 /** Makes the call's keys. Throws the rejection of a call that lacks a caller, a tenant or a key, or has bad input. */
@@ -34,7 +36,8 @@ export function identify(call: Call, requester: Requester): void {
   if (rule.wildcard && isGuest && sentKey === undefined) call.mode = "off";
   if (lacks) throw callerRequired(rule, lacks);
   const request = { args, caller, tenant, sentKey };
-  call.identity = identityOf(rule, new KeyMaker(rule, settings), request, settings.idempotencyTtlMs);
+  const identityFor = call.mode === "observe" ? observedIdentityOf : identityOf;
+  call.identity = identityFor(rule, new KeyMaker(rule, settings), request, settings.idempotencyTtlMs);
 }
 
 /** Lets a call that could not be identified run without keys, unless it is enforced. */

@@ -12,8 +12,3 @@ export function decoratorArgumentsOf({ extensions }: Field): Readonly<Record<str
 export function isCalledByNest(): boolean {
   return /@nestjs[\\/]graphql/.test(new Error().stack ?? "");
 }
-
-/** TypeGraphQL and code-first NestJS both give every field the extension `complexity`, even if undefined. */
-export function mayBeCodeFirstNest({ extensions }: Field): boolean {
-  return extensions !== undefined && "complexity" in extensions;
-}

@@ -7,15 +7,6 @@ export function usesErrorsPlugin(extensions: Extensions): boolean {
   return Boolean(extensions?.pothosErrors);
 }
 
-export function isBuiltByPothos(extensions: Extensions): boolean {
-  return Boolean(extensions?.pothosOptions);
-}
-
-/** Whether the scope-auth plugin checks this field or type, inside the resolver. */
-export function hasAuthScopes(extensions: Extensions): boolean {
-  return Boolean((extensions?.pothosOptions as { authScopes?: unknown } | undefined)?.authScopes);
-}
-
 /** The errors plugin returns what a resolver threw in a proxy, which is no Error until this method is called. */
 const UNWRAP = Symbol.for("Pothos.unwrapErrors");
 

@@ -1,4 +1,5 @@
 // The output is hashed into keys that outlive releases: see docs/contributing/formats.md before changing it.
+import { isNamedLikePassword } from "./passwords.js";
 
 /**
  * The form in which `match: LOOSE` compares strings. Store it in the column of a unique index to
@@ -13,6 +14,8 @@ export interface Style {
   readonly loose: boolean;
   /** A null member of an object is left out, like an absent one. */
   readonly nullIsAbsent: boolean;
+  /** Replaces the text of a password with a keyed digest of it. */
+  readonly conceal?: ((text: string) => string) | undefined;
 }
 
 export const EXACT: Style = { loose: false, nullIsAbsent: false };
@@ -36,7 +39,7 @@ function encodeMembers(object: Record<string, unknown>, style: Style, depth: num
   for (const name of Object.keys(object).sort()) {
     const member = object[name];
     if (member === undefined || (member === null && style.nullIsAbsent)) continue;
-    text += `${quoted(name)}:${encode(member, style, depth)},`;
+    text += `${quoted(name)}:${encodeNamed(name, member, style, depth)},`;
   }
   return `{${text}}`;
 }
@@ -86,4 +89,11 @@ export function encode(value: unknown, style: Style, depth = 0): string {
   return prototype === null || prototype === Object.prototype
     ? encodeMembers(value as Record<string, unknown>, style, depth + 1)
     : encodeInstance(value, style, depth + 1);
+}
+
+/** `encode` for the value of an argument or a member, whose name may say that it is a password. */
+export function encodeNamed(name: string, value: unknown, style: Style, depth = 0): string {
+  const text = encode(value, style, depth);
+  const mayBeText = value != null && typeof value !== "number" && typeof value !== "boolean";
+  return style.conceal && mayBeText && isNamedLikePassword(name) ? `Keyed(${style.conceal(text)})` : text;
 }

@@ -1,11 +1,11 @@
 import { createHmac, hash } from "node:crypto";
 import { badInput } from "../rejections.js";
 import type { Entry } from "../schema/entries.js";
-import { type Path, valueAt } from "../schema/paths.js";
+import { type Path, stepsOf, valueAt } from "../schema/paths.js";
 import type { Rule } from "../schema/rules.js";
 import type { KeySet } from "../stores/store.js";
 import type { KeyStatus } from "../types.js";
-import { EXACT, encode, type Style, Unencodable } from "./encoding.js";
+import { EXACT, encode, encodeNamed, type Style, Unencodable } from "./encoding.js";
 import { type Request, significantArguments } from "./request.js";
 
 // The texts hashed here are a stored format: see docs/contributing/formats.md before changing them.
@@ -19,6 +19,7 @@ export interface Key {
 
 export interface KeyOptions {
   readonly secret?: string | undefined;
+  readonly passwordSecret?: string | undefined;
 }
 
 const MAX_KEYS = 1000;
@@ -26,13 +27,17 @@ const MAX_KEYS = 1000;
 const MAX_INLINE_LENGTH = 256;
 const SHARD_LENGTH = 6;
 
-function encodeArgument(name: string, value: unknown, style: Style): string {
+function encodeArgument(path: string, name: string, value: unknown, style: Style): string {
   try {
-    return encode(value, style);
+    return encodeNamed(name, value, style);
   } catch (error) {
     if (!(error instanceof Unencodable)) throw error;
-    throw badInput(`Argument "${name}" holds ${error.message}, which @dedupe cannot compare.`);
+    throw badInput(`Argument "${path}" holds ${error.message}, which @dedupe cannot compare.`);
   }
+}
+
+function hmacWith(secret: string): (text: string) => string {
+  return (text) => createHmac("sha256", secret).update(text).digest("base64url");
 }
 
 /** How every hashed text starts. No kind of key is called "tenant", so a tenant's text never equals a shared one. */
@@ -47,12 +52,11 @@ export class KeyMaker {
   readonly #listedStyle: Style;
   readonly #namespace: string;
 
-  constructor(rule: Rule, { secret }: KeyOptions) {
+  constructor(rule: Rule, { secret, passwordSecret }: KeyOptions) {
     this.#rule = rule;
-    this.#digest = secret
-      ? (text) => createHmac("sha256", secret).update(text).digest("base64url")
-      : (text) => hash("sha256", text, "base64url");
-    this.#listedStyle = { loose: rule.loose, nullIsAbsent: true };
+    this.#digest = secret ? hmacWith(secret) : (text) => hash("sha256", text, "base64url");
+    const conceal = passwordSecret && rule.password ? hmacWith(passwordSecret) : undefined;
+    this.#listedStyle = { loose: rule.loose, nullIsAbsent: true, conceal };
     this.#namespace = rule.group === undefined ? rule.field : JSON.stringify(rule.group);
   }
 
@@ -67,7 +71,7 @@ export class KeyMaker {
       const caller = perCaller ? request.caller : undefined;
       keys.push({
         kind: "request",
-        digest: this.#requestDigest(request, caller, { loose, nullIsAbsent: false }),
+        digest: this.#requestDigest(request, caller, loose),
       });
     }
     if (!entries) return keys;
@@ -89,7 +93,7 @@ export class KeyMaker {
   /** Equal for two calls if and only if they are the same request. */
   fingerprint(request: Request, [first]: readonly Key[]): string {
     const alreadyHashed = first?.kind === "request" && this.#rule.perCaller && !this.#rule.loose;
-    return alreadyHashed ? first.digest : this.#requestDigest(request, request.caller, EXACT);
+    return alreadyHashed ? first.digest : this.#requestDigest(request, request.caller, false);
   }
 
   /** The keys as a store sees them. */
@@ -110,18 +114,19 @@ export class KeyMaker {
     return `${header(request)} key ${this.#namespace} ${encode(this.#rule.perCaller ? request.caller : undefined, EXACT)}`;
   }
 
-  #requestDigest(request: Request, caller: string | undefined, style: Style): string {
+  #requestDigest(request: Request, caller: string | undefined, loose: boolean): string {
+    const style = { loose, nullIsAbsent: false, conceal: this.#listedStyle.conceal };
     const significant = significantArguments(this.#rule, request.args);
     let text = `${header(request)} request ${this.#rule.field} ${encode(caller, EXACT)}`;
     for (const name of Object.keys(significant).sort()) {
       if (significant[name] !== undefined)
-        text += ` ${name}=${encodeArgument(name, significant[name], style)}`;
+        text += ` ${name}=${encodeArgument(name, name, significant[name], style)}`;
     }
     return this.#digest(text);
   }
 
   #part(path: Path, value: unknown): string {
-    const text = encodeArgument(path.text, value, this.#listedStyle);
+    const text = encodeArgument(path.text, stepsOf(path).at(-1) ?? "", value, this.#listedStyle);
     return ` ${path.name}=${text.length > MAX_INLINE_LENGTH ? `#${this.#digest(text)}` : text}`;
   }
 
@@ -203,4 +208,29 @@ export function identityOf(
     canReplay,
     fingerprint,
   };
+}
+
+/**
+ * The identity of an observed call. Under a wildcard with no window, it is that of a named rule, whose repeats it
+ * reports. The window is kept under keys of its own, so that it never refuses a call once the field is enforced.
+ */
+export function observedIdentityOf(
+  rule: Rule,
+  maker: KeyMaker,
+  request: Request,
+  idempotencyTtlMs: number,
+): Identity {
+  const ttlMs = rule.observedTtlMs;
+  const identity = identityOf(ttlMs ? { ...rule, ttlMs } : rule, maker, request, idempotencyTtlMs);
+  if (!ttlMs) return identity;
+  const kept = identity.keys.map((key) =>
+    key.kind === "idempotency"
+      ? key
+      : { ...key, digest: hash("sha256", `observed ${key.digest}`, "base64url") },
+  );
+  const held = identity.keys.flatMap((key) =>
+    key.kind === "idempotency" ? [] : { ...key, ttlMs: 0, holdsResult: false },
+  );
+  const keys = [...kept, ...held];
+  return { ...identity, keys, keySet: { ...identity.keySet, digests: keys.map(({ digest }) => digest) } };
 }

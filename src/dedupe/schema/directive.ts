@@ -81,6 +81,8 @@ enum DedupeIdempotency {
   OPTIONAL
   "A call without one gets an IDEMPOTENCY_KEY_REQUIRED error."
   REQUIRED
+  "The field takes none, and ignores one that the request has."
+  NONE
 }
 `;
 
@@ -100,7 +102,7 @@ export interface Declaration {
   readonly onOutage: "REJECT" | "PROCEED";
   readonly message?: string;
   readonly ignore?: readonly string[];
-  readonly idempotency?: "OPTIONAL" | "REQUIRED";
+  readonly idempotency?: "OPTIONAL" | "REQUIRED" | "NONE";
 }
 
 let definition: GraphQLDirective | undefined;

@@ -1,6 +1,7 @@
 import {
   type GraphQLField,
   type GraphQLInputType,
+  type GraphQLType,
   getNamedType,
   getNullableType,
   isInputObjectType,
@@ -47,7 +48,7 @@ export function isWithin(steps: readonly string[], outer: readonly string[]): bo
 }
 
 /** The fields of an input object type, however it is wrapped; none for any other type. */
-export function inputsOf(type: GraphQLInputType | undefined): readonly Input[] {
+export function inputsOf(type: GraphQLType | undefined): readonly Input[] {
   const named = getNamedType(type);
   return isInputObjectType(named) ? Object.values(named.getFields()) : [];
 }

@@ -1,15 +1,15 @@
 import { assertSchema, type GraphQLResolveInfo, type GraphQLSchema } from "graphql";
-import type { Warning } from "../events.js";
 import { checkOptions } from "../options.js";
 import type { Settings } from "../settings.js";
 import type { ApplyOptions, Dedupe } from "../types.js";
 import { guardFields, type Wrap } from "./apply.js";
 import { type BypassCheck, executorBypass, missingInterceptor } from "./bypasses.js";
+import { typeDefs } from "./directive.js";
 import { withoutDefinition } from "./hide-definition.js";
 import { enteredGuard, insideGuard, type Resolver, wasGuarded } from "./marks.js";
-import { hasDirective, type Reading, RuleReader, type Via } from "./read-rules.js";
+import { allRules, hasDirective, type Reading, RuleReader, type Via } from "./read-rules.js";
+import { Reviewer } from "./review.js";
 import { type Rule, typeNameOf } from "./rules.js";
-import { NO_RULES, warningsOf } from "./warnings.js";
 
 /** Where a `dedupe` keeps its protector, for the /nestjs entry of any copy of this library. */
 export const PROTECTOR: unique symbol = Symbol.for("graphql-dedupe.protector");
@@ -29,7 +29,7 @@ interface Parts {
 /** Rules by type name, then by field name, so that a look-up builds no string. */
 type RuleIndex = Map<string, Map<string, Rule>>;
 
-const allRules = ({ rules, borrowed }: Reading): Rule[] => [...rules, ...borrowed];
+const NOT_APPLIED_AFTER_MS = 10_000;
 
 function indexOf(reading: Reading): RuleIndex {
   const index: RuleIndex = new Map();
@@ -50,6 +50,7 @@ function wrappedByApply({ field }: Rule): Error {
 export class Protector {
   readonly #parts: Parts;
   readonly #reader: RuleReader;
+  readonly #reviewer: Reviewer;
   /** For each schema that `check` or `middleware` has met: its rules, or the error that lists its mistakes. */
   readonly #indexes = new WeakMap<GraphQLSchema, RuleIndex | Error>();
   /** The same for the schemas that have no directive. Emptied when `check` finds directives for them to borrow. */
@@ -57,13 +58,29 @@ export class Protector {
   readonly #checked = new WeakSet<GraphQLSchema>();
   /** The fields that were registered with a directive, which a rule for another schema's field must not replace. */
   readonly #declared = new Set<string>();
-  /** A host may serve a copy of the checked schema, whose warnings would be the same. */
-  readonly #warned = new Set<string>();
+  #expectsSchema = true;
+  #reminder: NodeJS.Timeout | undefined;
   #hostBypass: BypassCheck | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
     this.#reader = new RuleReader(parts.settings);
+    this.#reviewer = new Reviewer(parts.settings);
+  }
+
+  /** A server that serves the definition accepts the directive, and starts cleanly even if nothing guards it. */
+  typeDefs(): string {
+    const message =
+      "dedupe.typeDefs was read, but no schema has been given since, so @dedupe may be guarding nothing. Serve the schema that dedupe.apply(schema) returns, or call dedupe.check(schema) if you use dedupe.middleware.";
+    const warn = (): void => this.#parts.settings.emit({ type: "warning", code: "NOT_APPLIED", message });
+    if (this.#expectsSchema) this.#reminder ??= setTimeout(warn, NOT_APPLIED_AFTER_MS).unref();
+    return typeDefs;
+  }
+
+  /** Ends the wait for a schema, so that NOT_APPLIED is never given. */
+  stopExpectingSchema(): void {
+    this.#expectsSchema = false;
+    clearTimeout(this.#reminder);
   }
 
   apply(schema: GraphQLSchema, options: ApplyOptions = {}): GraphQLSchema {
@@ -102,6 +119,7 @@ export class Protector {
   /** A host that calls `middleware` itself says how to find the fields that it would miss. The first to say so counts. */
   useHost(bypassOf: BypassCheck): void {
     this.#hostBypass ??= bypassOf;
+    this.stopExpectingSchema();
   }
 
   #ruleFor(info: GraphQLResolveInfo): Rule | undefined {
@@ -136,25 +154,18 @@ export class Protector {
 
   /** Runs the start-up checks, and makes the fields known to `inspect`, `remember` and `forget`. */
   #register(schemas: readonly GraphQLSchema[], via: Via, bypassOf?: BypassCheck): Reading[] {
-    const { settings, fields } = this.#parts;
-    const readings = this.#reader.read(schemas.map(assertSchema), via);
-    for (const reading of readings) {
-      const { schema, rules, skipped } = reading;
+    const { fields } = this.#parts;
+    this.stopExpectingSchema();
+    const readings = this.#reader.read(schemas.map(assertSchema), via, (...read) =>
+      this.#reviewer.review(...read, via, bypassOf),
+    );
+    for (const { schema, rules } of readings) {
       for (const { field, definition } of rules) if (hasDirective(definition)) this.#declared.add(field);
       fields.add(
         rules.filter(({ field, definition }) => hasDirective(definition) || !this.#declared.has(field)),
         schema,
       );
-      const setup = { schema, rules: allRules(reading), skipped, settings, via, bypassOf };
-      for (const warning of warningsOf(setup)) this.#warn(warning);
     }
-    const isRereading = schemas.some((schema) => this.#checked.has(schema));
-    if (readings.flatMap(allRules).length === 0 && !isRereading) this.#warn(NO_RULES);
     return readings;
-  }
-
-  #warn(warning: Warning): void {
-    if (!this.#warned.has(warning.message)) this.#parts.settings.emit({ ...warning });
-    this.#warned.add(warning.message);
   }
 }

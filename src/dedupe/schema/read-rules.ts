@@ -1,6 +1,7 @@
 // Finds each field's rule: in its directive, in the `rules` option, or in a checked schema of which it is a copy.
 import {
   type GraphQLInterfaceType,
+  type GraphQLNamedType,
   type GraphQLObjectType,
   type GraphQLSchema,
   getNullableType,
@@ -10,12 +11,14 @@ import {
 import { nearest } from "../nearest.js";
 import type { Settings } from "../settings.js";
 import { executorBypass } from "./bypasses.js";
+import { comparedInputFinder, isPassword } from "./compared-inputs.js";
 import { type Arguments, type Declaration, declarationOf, usesOn } from "./directive.js";
+import { errorListing, type Finding } from "./findings.js";
 import { type About, linkRules } from "./groups.js";
 import { wasGuarded } from "./marks.js";
 import type { Field } from "./paths.js";
-import { checkDeclaration, type Rule, ruleOf } from "./rules.js";
-import { placementCheck } from "./type-graph.js";
+import { checkDeclaration, type Rule, ruleOf, takesKey } from "./rules.js";
+import { placementCheck, typesInQueries } from "./type-graph.js";
 
 /** How a schema came to be read. "middleware" is the first call to one that nobody has checked. */
 export type Via = "apply" | "check" | "middleware";
@@ -29,6 +32,11 @@ export interface Reading {
   /** The fields that a `Type.*` rule has left out. */
   readonly skipped: readonly string[];
 }
+
+export const allRules = ({ rules, borrowed }: Reading): Rule[] => [...rules, ...borrowed];
+
+/** Looks at the rules once they are read, and returns further mistakes. */
+export type Review = (readings: readonly Reading[], mistakes: readonly Finding[]) => readonly Finding[];
 
 type Parent = GraphQLObjectType | GraphQLInterfaceType;
 
@@ -47,8 +55,12 @@ const signatureOf = ({ args, type }: Field): string =>
   `${args.map((arg) => `${arg.name}:${arg.type}`).sort()} ${type}`;
 
 /** A guard on a namespace would take calls to different fields below it for duplicates. */
-const mayBeNamespace = ({ args, type }: Field): boolean =>
-  args.length === 0 && isObjectType(getNullableType(type));
+function mayBeNamespace({ args, type }: Field, inQueries: Set<GraphQLNamedType>): boolean {
+  const object = getNullableType(type);
+  if (!isObjectType(object)) return false;
+  if (args.length === 0 || /Mutations?$/.test(object.name)) return true;
+  return !inQueries.has(object) && fieldsOf(object).some((field) => field.args.length > 0);
+}
 
 export class RuleReader {
   readonly #settings: Settings;
@@ -65,9 +77,9 @@ export class RuleReader {
   }
 
   /** Throws the mistakes of all the schemas in one error. */
-  read(schemas: readonly GraphQLSchema[], via: Via): Reading[] {
-    const mistakes = new Set<string>();
-    const about: About = (name) => (cause) => void mistakes.add(`- ${name}: ${cause}`);
+  read(schemas: readonly GraphQLSchema[], via: Via, review: Review = () => []): Reading[] {
+    const mistakes: Finding[] = [];
+    const about: About = (field) => (text) => void mistakes.push({ field, text });
     const checked = new Map(this.#checked);
     const originals = schemas.filter(hasDirectives);
     const readings = originals.map((schema) => this.#readOne(schema, via, new Map(), about));
@@ -78,16 +90,16 @@ export class RuleReader {
       if (!originals.includes(schema)) readings.push(this.#readOne(schema, via, checked, about));
     }
     this.#matchNames(schemas, about);
-    if (mistakes.size > 0) {
-      const heading = `@dedupe: ${mistakes.size} mistake${mistakes.size > 1 ? "s" : ""} in the schema`;
-      throw new Error([heading, ...mistakes].join("\n"));
-    }
+    const all = [...mistakes, ...review(readings, mistakes)];
+    if (all.length > 0) throw errorListing(all);
     this.#checked = checked;
     return readings;
   }
 
   #readOne(schema: GraphQLSchema, via: Via, lenders: ReadonlyMap<string, Rule>, about: About): Reading {
     const misplacementOf = placementCheck(schema);
+    const inQueries = typesInQueries(schema);
+    const passwordOf = comparedInputFinder(schema, isPassword);
     const rules: Rule[] = [];
     const borrowed: Rule[] = [];
     const skipped: string[] = [];
@@ -103,6 +115,14 @@ export class RuleReader {
     for (const type of parentsIn(schema)) {
       const forAll = this.#option.get(`${type.name}.*`);
       const wildcard = forAll && declare(`${type.name}.*`, type, forAll);
+      // A wildcard also covers updates, and a window would refuse the last of A, B, A.
+      const window = wildcard &&
+        forAll.ttlMs === undefined &&
+        !wildcard.permanent && { ttlMs: 0, observedTtlMs: wildcard.ttlMs };
+      if (window && wildcard.onDuplicate === "REPLAY" && !takesKey(wildcard) && this.#settings.mayEnforce)
+        about(`${type.name}.*`)(
+          "a wildcard has no window by default, so onDuplicate: REPLAY has no result to replay. Add ttlMs: 30000, and give updates rules of their own.",
+        );
       for (const field of fieldsOf(type)) {
         const name = `${type.name}.${field.name}`;
         const complain = about(name);
@@ -119,16 +139,16 @@ export class RuleReader {
           borrowed.push({ ...lent, definition: field });
         else if (written) rules.push(ruleOf(name, field, declare(name, type, written), complain));
         else if (!wildcard || written === false) continue;
-        else if (mayBeNamespace(field)) skipped.push(name);
-        else rules.push({ ...ruleOf(name, field, wildcard, complain), wildcard: true });
+        else if (mayBeNamespace(field, inQueries)) skipped.push(name);
+        else rules.push({ ...ruleOf(name, field, wildcard, complain), ...window, wildcard: true });
       }
     }
 
-    const all = [...rules, ...borrowed];
-    // After `check` the guard may yet be called some other way, so there this is only a warning.
+    const all = [...rules.map((rule) => ({ ...rule, password: passwordOf(rule) })), ...borrowed];
+    // After `check` the guard may yet be called some other way, so there this is one of the risks.
     for (const rule of via === "apply" ? all : []) {
       const bypass = !wasGuarded(rule.definition) && executorBypass(schema, rule);
-      if (bypass) about(rule.field)(`it ${bypass}`);
+      if (bypass) about(rule.field)(`it ${bypass.reason}`);
     }
     return { schema, rules: linkRules(all, about).slice(0, rules.length), borrowed, skipped };
   }

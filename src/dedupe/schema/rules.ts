@@ -13,11 +13,17 @@ export interface Rule {
   readonly entries: readonly Entry[] | undefined;
   /** Infinity when permanent. */
   readonly ttlMs: number;
+  /** Set for a wildcard that has no window of its own: the one in which observed calls report their repeats. */
+  readonly observedTtlMs?: number | undefined;
   readonly replays: boolean;
   readonly waitMs: number | undefined;
   readonly idempotencyKey: Path | undefined;
   /** Set if the field takes the client's key, from its argument or from the `idempotencyKey` option. */
   readonly idempotency: "OPTIONAL" | "REQUIRED" | undefined;
+  /** Whether it says `idempotency: NONE`. */
+  readonly declinesKey: boolean;
+  /** The path of a password among the compared arguments, if there is one. */
+  readonly password?: string | undefined;
   /** Whether the rule is a `Type.*` of the `rules` option, which lets a call with neither caller nor key pass. */
   readonly wildcard: boolean;
   /** The paths that are left out of the request. */
@@ -93,8 +99,8 @@ function clientMutationIdOf({ args }: Field): string[] | undefined {
 
 const isPerCaller = ({ scope, keys }: Declaration): boolean => (scope ? scope === "CALLER" : !keys);
 
-const takesKey = (declared: Declaration): boolean =>
-  declared.idempotency !== undefined || declared.idempotencyKey !== undefined;
+export const takesKey = (declared: Declaration): boolean =>
+  declared.idempotency ? declared.idempotency !== "NONE" : declared.idempotencyKey !== undefined;
 
 /** Why the field needs to know its caller, if it does. */
 function whyCallerIsNeeded(declared: Declaration): string | undefined {
@@ -121,7 +127,10 @@ export function checkDeclaration(
   if (declared.onDuplicate === "REPLAY" && declared.ttlMs === 0 && !takesKey(declared)) {
     complain("onDuplicate: REPLAY contradicts ttlMs: 0, which keeps no result to replay.");
   }
-  if (declared.idempotency && declared.idempotencyKey === undefined && !settings.idempotencyKey) {
+  if (declared.idempotency === "NONE" && declared.idempotencyKey !== undefined) {
+    complain("idempotency: NONE and idempotencyKey contradict each other. Keep one of them.");
+  }
+  if (takesKey(declared) && declared.idempotencyKey === undefined && !settings.idempotencyKey) {
     complain(
       `idempotency is ${declared.idempotency}, but no key can reach the field. Set the idempotencyKey option of createDedupe, or name an argument in idempotencyKey.`,
     );
@@ -146,7 +155,9 @@ export function ruleOf(name: string, field: Field, declared: Declaration, compla
     replays: declared.onDuplicate === "REPLAY",
     waitMs: declared.waitMs,
     idempotencyKey,
-    idempotency: declared.idempotency ?? (idempotencyKey && "OPTIONAL"),
+    idempotency:
+      declared.idempotency === "NONE" ? undefined : (declared.idempotency ?? (idempotencyKey && "OPTIONAL")),
+    declinesKey: declared.idempotency === "NONE",
     wildcard: false,
     ignored: ignoredPathsOf(declared.ignore ?? [], field, { listed, idempotencyKey }, complain),
     clientMutationId: clientMutationIdOf(field),

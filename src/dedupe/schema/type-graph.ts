@@ -53,6 +53,14 @@ function typesBelow(schema: GraphQLSchema, type: GraphQLNamedType): readonly Gra
   return isObjectType(type) ? Object.values(type.getFields()).map((field) => getNamedType(field.type)) : [];
 }
 
+function typesUnder(schema: GraphQLSchema, root: GraphQLNamedType | null | undefined): Set<GraphQLNamedType> {
+  return reachable(root ? [root] : [], (type) => typesBelow(schema, type));
+}
+
+/** The types that a query can reach: a schema's records, as opposed to its payloads and namespaces. */
+export const typesInQueries = (schema: GraphQLSchema): Set<GraphQLNamedType> =>
+  typesUnder(schema, schema.getQueryType());
+
 /**
  * For each type, ancestors among the fields of `owners`. A type's own fields do not count against
  * it, so two ancestors with different owners are recorded: one of them is then another type's.
@@ -77,11 +85,9 @@ function ancestorsByType(schema: GraphQLSchema, owners: Types): Map<GraphQLNamed
 
 /** Walks the schema once, and returns a function that says why a type's fields cannot be guarded, if so. */
 export function placementCheck(schema: GraphQLSchema): (parent: GraphQLNamedType) => string | undefined {
-  const below = (root: GraphQLNamedType | null | undefined): Set<GraphQLNamedType> =>
-    reachable(root ? [root] : [], (type) => typesBelow(schema, type));
-  const inQueries = below(schema.getQueryType());
-  const inSubscriptions = below(schema.getSubscriptionType());
-  const inMutations = below(schema.getMutationType());
+  const inQueries = typesInQueries(schema);
+  const inSubscriptions = typesUnder(schema, schema.getSubscriptionType());
+  const inMutations = typesUnder(schema, schema.getMutationType());
   const ancestors = ancestorsByType(schema, inMutations);
 
   return (parent) => {

@@ -82,12 +82,11 @@ test("apply refuses the schema of Apollo's gateway, and names the subgraph", asy
   expect(() => newDedupe().dedupe.apply(schema)).toThrow(/federation gateway.*in the subgraph/);
 });
 
-test("apply refuses a supergraph that has no resolvers, as Hive's query planner serves it, and check warns", () => {
+test("apply refuses a supergraph that has no resolvers, as Hive's query planner serves it, and so does check", () => {
   const schema = filterInternalFieldsAndTypes(buildSchema(federated().supergraphSdl));
-  const { dedupe, warnings } = newDedupe();
-  expect(() => dedupe.apply(schema)).toThrow(/federation gateway.*in the subgraph/);
-  dedupe.check(schema);
-  expect(warnings).toMatchObject([{ code: "FIELD_NOT_GUARDED", field: "Mutation.add" }]);
+  const { dedupe } = newDedupe();
+  for (const via of ["apply", "check"])
+    expect(() => dedupe[via](schema)).toThrow(/Mutation.add: .*federation gateway.*in the subgraph/);
 });
 
 test("a stitched supergraph is guarded, with the warning that another executor would pass the guard by", async () => {

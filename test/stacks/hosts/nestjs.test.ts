@@ -200,17 +200,18 @@ test("a schema-first app is guarded by @dedupe in its SDL, and told that the dec
     autoSchemaFile: false,
     typeDefs: `${dedupe.typeDefs} type Query { ok: Boolean } type Mutation { invite(email: String): Int ${directive} }`,
   });
-  const decorated = await start([invites(byEmail()), global], withSdl(""));
+  await expect(start([invites(byEmail()), global], withSdl(""))).rejects.toThrow("in the SDL");
+  const decorated = await start([invites(byEmail()), global], withSdl("other: Int @dedupe(keys: [])"));
   expect(await decorated.invite()).toContain("write @dedupe in the SDL");
   const declared = await start([invites(), global], withSdl('@dedupe(keys: ["email"])'));
   expect(await declared.threeInvites()).toEqual(GUARDED);
 });
 
-test("apply guards @Dedupe with a warning, and together with the interceptor is refused", async () => {
+test("apply guards @Dedupe, and together with the interceptor is refused", async () => {
   const { dedupe, warnings, global } = newDedupe();
   const options = { transformSchema: (schema) => dedupe.apply(schema) };
   expect(await (await start([invites(byEmail())], options)).threeInvites()).toEqual(GUARDED);
-  expect(warnings).toEqual(["AUTHORIZATION_SKIPPED"]);
+  expect(warnings).toEqual([]);
   expect(await (await start([invites(byEmail()), global], options)).invite("c")).toContain(
     "skip authorisation",
   );
@@ -331,7 +332,7 @@ test("check reports a schema-first app whose interceptor was forgotten", async (
   ]);
 });
 
-test("a field resolver is guarded with fieldResolverEnhancers, and reported without", async () => {
+test("a field resolver is guarded with fieldResolverEnhancers, and stops the start without", async () => {
   function namespace(decorator: MethodDecorator) {
     let runs = 0;
     @Resolver(() => Team)
@@ -352,10 +353,9 @@ test("a field resolver is guarded with fieldResolverEnhancers, and reported with
   class Team {}
 
   const ruled = newModule({ rules: { "Team.invite": { keys: ["email"] } } });
-  await start([namespace(() => {})], { imports: ruled.imports });
-  expect(ruled.warnings).toEqual([
-    expect.stringMatching(/^FIELD_NOT_GUARDED Team.invite .*fieldResolverEnhancers/),
-  ]);
+  await expect(start([namespace(() => {})], { imports: ruled.imports })).rejects.toThrow(
+    /Team.invite: .*fieldResolverEnhancers/,
+  );
 
   const Teams = namespace(byEmail());
   await expect(start([Teams, newDedupe().global])).rejects.toThrow(
