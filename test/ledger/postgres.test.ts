@@ -5,12 +5,12 @@ import pg from "pg";
 import { describe, expect, test, vi } from "vitest";
 import { postgresLedger } from "../../src/dedupe/drizzle.js";
 import { deferred, guarded } from "../library/harness.js";
-import { lockWaiters } from "../support/postgres.js";
+import { turnedAway } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
 import { until } from "../support/until.js";
 import { openPostgres } from "./rig.js";
 import { PG } from "./stack.js";
-import { fail } from "./suite/rig.js";
+import { fail, withoutSweep } from "./suite/rig.js";
 
 const TEA = 'replay(item: "tea")';
 const PREPARED = "select name, prepare_time from pg_prepared_statements order by name";
@@ -31,17 +31,15 @@ async function onlyClient({ pool }) {
 }
 
 describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
-  test("opposite key orders never deadlock", async () => {
+  test("of two calls with opposite key orders one always wins, though neither waits", async () => {
     const rig = await openPostgres();
-    // Taken in the order given, each would hold its first key while it waits for the middle one.
-    const { end } = await rig.holdOpen('seats(item: "middle", seats: [2])');
-    const crossed = ["[1, 2, 3]", "[3, 2, 1]"].map((seats) =>
-      rig.call(`seats(item: "row", seats: ${seats})`),
-    );
-    await lockWaiters(rig.url, 2);
-    await end(new Error("failed"));
+    for (let seat = 0; seat < 40; seat += 2) {
+      const crossed = [`[${seat}, ${seat + 1}]`, `[${seat + 1}, ${seat}]`].map((seats) =>
+        rig.call(`seats(item: "row", seats: ${seats})`, { finish: () => "sold" }),
+      );
 
-    expect((await Promise.all(crossed)).sort()).toEqual(["DUPLICATE", "row #2"]);
+      expect((await Promise.all(crossed)).sort()).toEqual([expect.stringMatching(/^DUPLICATE/), "sold"]);
+    }
   });
 
   test("an SQL error inside a nested transaction undoes only that", async () => {
@@ -80,7 +78,7 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
     const rig = await openPostgres();
     const { end } = await rig.holdOpen(TEA);
     const duplicate = rig.call(TEA);
-    await lockWaiters(rig.url, 1);
+    await turnedAway(rig.url);
 
     expect(await Promise.all([end("first"), duplicate])).toEqual(["first", "first"]);
   });
@@ -88,13 +86,14 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
   test("a lock wait ends in DUPLICATE_IN_PROGRESS, and an idle transaction gives back its connection", async () => {
     const rig = await openPostgres();
     const holder = rig.server();
-    const { end } = await rig.pause((finish) => holder.call(TEA, { finish }));
-    const { extensions } = await rig.server().error(TEA);
+    const field = 'forever(item: "tea")';
+    const { end } = await rig.pause((finish) => holder.call(field, { finish }));
+    const { extensions } = await rig.server().error(field);
     expect(extensions).toMatchObject({ code: "DUPLICATE_IN_PROGRESS", retryable: true, key: ["item"] });
 
     await until(() => rig.pool.idleCount === rig.pool.totalCount);
-    expect(await rig.call(TEA)).toBe("tea #2");
-    expectUnavailable(await end("too late"), holder, /idle-in-transaction timeout/);
+    expect(await rig.call(field)).toBe("tea #2");
+    expect(await end("too late")).toMatch(/was idle for too long/);
     expect(await rig.sales()).toEqual(["tea"]);
   });
 
@@ -170,8 +169,7 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
 
   test("a plan that was made for an empty table is not kept when the table has grown", async () => {
     const rig = await openPostgres({ max: 1 });
-    // Without the ledger option, so that no sweep reads the table.
-    const { call } = rig.server({ ledger: undefined });
+    const { call } = rig.server({ ledger: withoutSweep(rig.ledger) });
     const scanned = sql`select seq_tup_read from pg_stat_xact_user_tables where relname = 'dedupe_claims'`;
     const finish = async (tx) => Number((await tx.execute(scanned)).rows[0].seq_tup_read);
     await rig.exec("vacuum analyze dedupe_claims");
@@ -237,8 +235,7 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
       freeze();
       return afterFreezing(tx);
     };
-    // Without the ledger option, so that no sweep takes the connection.
-    const server = rig.server({ ledger: undefined });
+    const server = rig.server({ ledger: withoutSweep(rig.ledger) });
     if (!afterFreezing) freeze();
 
     expectUnavailable(await server.call(TEA, { finish }), server, /Query read timeout/);
@@ -265,7 +262,7 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
       return socket;
     };
 
-    const server = rig.server({ ledger: undefined });
+    const server = rig.server({ ledger: withoutSweep(rig.ledger) });
     expectUnavailable(await server.call(TEA), server, /terminat/);
     expect(await rig.call(TEA)).toBe("tea #1");
   });

@@ -80,6 +80,13 @@ export async function countLockWaiters(url: string): Promise<number> {
   return (await query(url, waiting)).length;
 }
 
+/** Resolves once a transaction has been rolled back, as that of a call which asks for a locked key is. */
+export async function turnedAway(url: string): Promise<void> {
+  const rolledBack =
+    "select from pg_stat_activity where datname = current_database() and query ~* '^rollback'";
+  await until(async () => (await query(url, rolledBack)).length > 0);
+}
+
 /** Resolves once `count` connections to the database wait for a lock. */
 export async function lockWaiters(url: string, count: number): Promise<void> {
   await until(async () => (await countLockWaiters(url)) === count);

@@ -6,6 +6,8 @@ import type { Program } from "./program.js";
 export const LOCK_TIMEOUT_MS = 2000;
 /** How long a paused process can sit on its locks before the database ends its transaction. */
 export const IDLE_TIMEOUT_MS = 5000;
+/** How long a transaction with `noWait` waits for a lock on the whole table, such as a migration's. */
+export const TABLE_TIMEOUT_MS = 100;
 /** How long a batch of the sweep may go unanswered. */
 export const SWEEP_TIMEOUT_MS = 10_000;
 
@@ -38,7 +40,10 @@ export type Callback = (tx: never) => unknown;
 
 /** To rule out deadlocks, a transaction locks its attempt first, and then all of its keys at once. */
 export interface Transaction {
-  /** Returns the rows of both lists of keys. Until this transaction ends, no other can lock or write `locked`. */
+  /**
+   * Returns the rows of both lists of keys. Until this transaction ends, no other can lock or write `locked`.
+   * A key that has no row, and is not written, has none afterwards.
+   */
   lock(locked: readonly string[], onlyRead?: readonly string[]): Program<ClaimRows>;
   /** Reads rows that change only together with ones that this transaction has locked. */
   read(digests: readonly string[]): Program<ClaimRows>;
@@ -66,14 +71,21 @@ export interface Transaction {
 export interface TransactionOptions {
   /** Given only for the transaction of `once`, which an adapter's `transaction` option opens. */
   readonly info?: GraphQLResolveInfo | undefined;
-  /** Makes `lock` fail as "locked" at once, where it would wait for a row. */
+  /**
+   * Makes `lock` fail as "locked" at once, where it would wait for a row, and as "tableLocked" after
+   * `TABLE_TIMEOUT_MS`, where it would wait for the table.
+   */
   noWait?: boolean | undefined;
+  /** Sets no time limit, however long the callback is idle. A `once` that has no keys never gets one. */
+  neverEnds?: boolean | undefined;
 }
 
 /** A place in the order of attempts. */
 export type AttemptCursor = Pick<AttemptRow, "id" | "startedAt">;
 
 export interface Database {
+  /** Whether `lock` never queues for a row, so that a call can wait long, by asking again, and hold no connection. */
+  readonly isPolled?: boolean;
   /** Commits if `body` returns, and rolls back if it throws. `digests` are the keys that it may lock and that may have no row. */
   transaction<T>(
     digests: readonly string[],

@@ -3,11 +3,13 @@
 export type ErrorKind =
   /** Another transaction has locked the row. */
   | "locked"
+  /** Another has locked the ledger's whole table. Only a transaction with `noWait` gives up on that. */
+  | "tableLocked"
   /** A deadlock or a serialization failure. The transaction is rolled back, and may pass on a retry. */
   | "conflict"
   /** The whole database, or the pool, had no room or time for this transaction. */
   | "busy"
-  /** The database is down, or the connection was lost. A COMMIT may or may not have taken effect. */
+  /** The database is down or failing over, or the connection was lost. A COMMIT may or may not have taken effect. */
   | "unreachable"
   /** PostgreSQL refuses all statements after one that failed. */
   | "aborted"
@@ -21,23 +23,35 @@ export type ErrorKind =
 /** Plain SQL cannot raise an error of its own on PostgreSQL, so it reads this setting, which does not exist. */
 export const ENDED_BY_CALLBACK = "dedupe.ended_by_callback";
 
-/** The code of a call that found its pool's callbacks at their limit for too long. */
+// The codes of the ledger's own errors, for which the database has none.
+export const KEY_LOCKED = "LEDGER_KEY_LOCKED";
+export const TABLE_LOCKED = "LEDGER_TABLE_LOCKED";
 export const NO_TURN = "LEDGER_NO_TURN";
+export const CALLBACK_IDLE = "LEDGER_CALLBACK_IDLE";
 
-/** A code, or for an error that has none a pattern of its message. MySQL's codes are numbers. */
-type Sign = string | number | RegExp;
+export const codedError = (code: string, message: string, options?: ErrorOptions): Error =>
+  Object.assign(new Error(message, options), { code });
+
+/**
+ * A code, or for an error that has none a pattern of its message. MySQL's codes are numbers.
+ * A code with several meanings counts only `if` a pattern matches too, or `unless` one does.
+ */
+type Sign = string | number | RegExp | { readonly code: string | number; if?: RegExp; unless?: RegExp };
 type Signs = readonly (readonly [ErrorKind, readonly Sign[]])[];
 
 /** Only a database or its client says these. The first kind that matches counts. */
 const SIGNS: Signs = [
-  ["locked", ["55P03", 1205, 3572, "ROW_SWEPT"]],
+  ["locked", ["55P03", 1205, 3572, KEY_LOCKED]],
+  ["tableLocked", [TABLE_LOCKED]],
   ["conflict", ["40001", "40P01", 1213, 1020, "P2034"]],
-  ["busy", ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028", "CALLBACK_IDLE", NO_TURN]],
+  ["busy", ["SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT", "P2028", CALLBACK_IDLE, NO_TURN]],
   // The server has no connection left, and then the pool.
   [
     "busy",
     ["53300", 1040, 1203, 1226, "P2037", "TooManyConnections", /query_wait_timeout$|^no more connections/],
   ],
+  // Supavisor's words for the same.
+  ["busy", [/max client connections reached|max clients reached/i]],
   ["busy", ["P2024", 45028, "SequelizeConnectionAcquireTimeoutError", /^Knex: Timeout acquiring/]],
   ["busy", [/^timeout exceeded when trying to connect|^No connections available\.|^Queue limit reached\./]],
   // PostgreSQL's clients, MySQL's, and Prisma.
@@ -56,6 +70,14 @@ const SIGNS: Signs = [
   [
     "unreachable",
     ["P1001", "P1002", "P1008", "P1017", "DatabaseNotReachable", "ConnectionClosed", "SocketTimeout"],
+  ],
+  // A failover: the old primary is read-only, or has cancelled the statement. A statement timeout is the user's own.
+  ["unreachable", ["25006", 1836, { code: 1290, if: /read.only/ }, 1047, 1317]],
+  ["unreachable", [{ code: "57014", unless: /statement timeout/ }]],
+  // A pooler has no server. PostgreSQL itself gives PgBouncer's code for a malformed query.
+  [
+    "unreachable",
+    ["08001", "08004", { code: "08P01", unless: /bind message|message format|left in message/ }],
   ],
   ["aborted", ["25P02"]],
   // Not in single quotes, as where an ORM repeats the statement in its message.
@@ -76,6 +98,15 @@ const SIGNS_WITH_NETWORK: Signs = [
   ["unreachable", ["ENOTFOUND", "EAI_AGAIN", "CONNECT_TIMEOUT", /Query read timeout$|^timeout expired/]],
   // TypeORM gives a connection up when it fails.
   ["unreachable", ["QueryRunnerAlreadyReleasedError"]],
+];
+
+/** The ledger's statements are short, so if one meets the user's statement timeout, the database is at fault. */
+const TIMEOUTS = ["57014", 3024, 1969];
+
+/** The transaction had been ended, or its connection closed, before the statement was sent. */
+const ENDED: readonly Sign[] = [
+  ...["25P03", "25P04", 4031, "P2028", CALLBACK_IDLE, "QueryRunnerAlreadyReleasedError"],
+  /is not queryable$|connection is in closed state/,
 ];
 
 /** Shared by every copy of this library, since one copy's ledger works in another's `createDedupe`. */
@@ -131,14 +162,35 @@ function codesOf({ code, errno, name, kind, originalCode, meta }: Layer): unknow
   ];
 }
 
+/** Gives a test of whether the error shows a sign. */
+function signsIn(layers: readonly Layer[]): (sign: Sign) => boolean {
+  const codes = layers.flatMap(codesOf);
+  const says = (pattern: RegExp): boolean => layers.some(({ message }) => pattern.test(String(message)));
+  return (sign) => {
+    if (sign instanceof RegExp) return says(sign);
+    if (typeof sign !== "object") return codes.includes(sign);
+    return codes.includes(sign.code) && (!sign.if || says(sign.if)) && !(sign.unless && says(sign.unless));
+  };
+}
+
 export function errorKind(error: unknown): ErrorKind | undefined {
   const layers = layersOf(error);
-  const codes = layers.flatMap(codesOf);
-  const shows = (sign: Sign): boolean =>
-    sign instanceof RegExp ? layers.some(({ message }) => sign.test(String(message))) : codes.includes(sign);
-  return (layers.some(isFromDatabase) ? SIGNS_WITH_NETWORK : SIGNS).find(([, signs]) =>
-    signs.some(shows),
-  )?.[0];
+  const shows = signsIn(layers);
+  const known = layers.some(isFromDatabase) ? SIGNS_WITH_NETWORK : SIGNS;
+  const kind = known.find(([, signs]) => signs.some(shows))?.[0];
+  return (
+    kind ?? (layers.some((layer) => FROM_DATABASE in layer) && TIMEOUTS.some(shows) ? "busy" : undefined)
+  );
+}
+
+export const hadNoTurn = (error: unknown): boolean => signsIn(layersOf(error))(NO_TURN);
+
+export const hadEnded = (error: unknown): boolean => ENDED.some(signsIn(layersOf(error)));
+
+/** For the error of a statement that can wait only for the table's lock. */
+export function asTableLocked(cause: unknown): unknown {
+  if (errorKind(cause) !== "locked" && !TIMEOUTS.some(signsIn(layersOf(cause)))) return cause;
+  return codedError(TABLE_LOCKED, "Another transaction has locked the table dedupe_claims.", { cause });
 }
 
 /** Whether another transaction was in the way. */
@@ -154,7 +206,8 @@ export function isOutage(error: unknown): boolean {
 }
 
 /** Whether a retry may get past the error. */
-export const isTransient = (error: unknown): boolean => isContention(error) || isOutage(error);
+export const isTransient = (error: unknown): boolean =>
+  isContention(error) || isOutage(error) || errorKind(error) === "tableLocked";
 
 /** An error of one of the ledger's own statements, with what to do about it where that is known. */
 export function withAdvice(error: unknown): unknown {
@@ -202,6 +255,14 @@ export function throwWithAdvice(error: unknown): never {
 export function lostTransaction(database: string): Error {
   return new Error(
     `A statement in the callback of ledger.once failed, so ${database} rolled back all of its writes.`,
+  );
+}
+
+/** Where nothing stops the statements that follow the end of a transaction on MySQL. */
+export function outlivedTransaction(options?: ErrorOptions): Error {
+  return new Error(
+    "MySQL rolled back the transaction of ledger.once, as it does on a deadlock, and the callback went on. Whatever it wrote after that has committed by itself. Let a deadlock's error end the callback.",
+    options,
   );
 }
 

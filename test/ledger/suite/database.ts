@@ -1,8 +1,7 @@
 // What the protocol may ask of a `Database` besides its rows: not to wait, a plain transaction, and whether the callback wrote.
 import { describe, expect, test } from "vitest";
-import { errorKind, withAdvice } from "../../../src/dedupe/ledger/errors.js";
+import { errorKind, KEY_LOCKED, withAdvice } from "../../../src/dedupe/ledger/errors.js";
 import { databaseOf } from "../../../src/dedupe/ledger/ledger.js";
-import { lockWaiters } from "../../support/postgres.js";
 import type { Rig } from "./rig.js";
 import { deadlocker } from "./sql-errors.js";
 
@@ -152,22 +151,50 @@ export function databaseSeams(rig: Rig): void {
     expect([errorKind(error), error.message]).toEqual(["locked", expect.stringContaining("NOWAIT is set")]);
   });
 
+  test.skipIf(dialect === "sqlite").for(["to everyone", "to writers"])(
+    "noWait gives up on a table that is locked %s",
+    async (to) => {
+      const [lock, unlock] = onPostgres
+        ? [
+            `begin; lock dedupe_claims in ${to === "to writers" ? "share" : "access exclusive"} mode`,
+            "rollback",
+          ]
+        : [`lock tables dedupe_claims ${to === "to writers" ? "read" : "write"}`, "unlock tables"];
+      await rig.exec(lock);
+      const kind = await transact(sell, { keys: ["a"], noWait: true }).catch(errorKind);
+      const plain = await transact(() => "plain");
+      await rig.exec(unlock);
+
+      expect([kind, plain.value, await rig.sales()]).toEqual(["tableLocked", "plain", []]);
+    },
+  );
+
+  test("a key that is locked and not written has no row afterwards", async () => {
+    await databaseOf(rig.ledger).transaction(["a", "b"], function* (tx) {
+      yield* tx.lock(["a", "b"]);
+      yield* tx.write([row("b")], 0);
+    });
+
+    expect(await rig.exec("select digest from dedupe_claims")).toEqual([{ digest: "b" }]);
+  });
+
   if (!onPostgres) return;
 
   test.for([
     ["is new", ["a"], false],
     ["has a row", ["a"], true],
     ["is the second of two", ["0", "a"], false],
-  ])("noWait does not queue for a locked key that %s", async ([_name, keys, hasRow]) => {
+  ])("lock does not queue for a locked key that %s", async ([_name, keys, hasRow]) => {
     if (hasRow) await transact(() => 1, { keys: ["a"] });
     const holder = await rig.pause((wait) => transact(wait, { keys: ["a"] }));
-    // This one waits for the whole lock timeout, so it gives up first if the next one does too.
-    const patient = transact(() => "waited", { keys: ["a"] });
-    await lockWaiters(rig.url, 1);
-
-    expect(await transact(sell, { keys, noWait: true }).catch(errorKind)).toBe("locked");
+    const errors = [];
+    for (const noWait of [true, false])
+      errors.push(await transact(sell, { keys, noWait }).catch((error) => error));
     await holder.end();
-    expect([(await patient).value, await rig.sales()]).toEqual(["waited", []]);
+
+    // A call that had queued would have PostgreSQL's own error.
+    expect(errors).toMatchObject(Array(2).fill({ code: KEY_LOCKED }));
+    expect(await rig.sales()).toEqual([]);
   });
 
   test.for([false, true])(

@@ -1,5 +1,6 @@
 // One stack's ledger on a real database, with a table of sales for the callbacks to write.
 import { afterAll, afterEach, beforeAll, describe } from "vitest";
+import { databaseOf } from "../../../src/dedupe/ledger/ledger.js";
 import { ledgerSql } from "../../../src/dedupe/sql.js";
 import { newDatabase } from "../../support/database.js";
 import { missing } from "../../support/programs.js";
@@ -114,6 +115,12 @@ export async function ownRig({ onTestFinished }, stack: Stack, options?: object)
   const rig = await openRig(stack, options);
   onTestFinished(() => rig.close(), 60_000);
   return rig;
+}
+
+/** For a test that the sweep's own statements would disturb. */
+export function withoutSweep(ledger) {
+  databaseOf(ledger).sweep = async () => 0;
+  return ledger;
 }
 
 /**

@@ -99,8 +99,8 @@ for (const stack of ALL_STACKS) {
           await stage.leaseEnded();
           // On SQLite the rival waits for the whole file, and may block this process while it does.
           if (stack.dialect !== "sqlite") {
-            // Three waits for the row outlast the idle timeout that other stacks get.
-            for (let wait = 0; wait < 3; wait++)
+            // These waits for the row outlast the idle timeout that other stacks get.
+            for (let wait = 0; wait < (stack.dialect === "postgres" ? 2 : 3); wait++)
               expect(await stage.rival("jam")).toBe("DUPLICATE_IN_PROGRESS");
           }
 

@@ -84,7 +84,10 @@ describe.skipIf(missing("mysql"))("on MySQL", () => {
     // Waits for the row, and so for the end of that transaction.
     await rig.exec("select * from dedupe_claims for update");
 
-    expect([await held.end("too late"), await rig.call(TEA)]).toEqual(["DEDUPE_UNAVAILABLE", "tea #2"]);
+    expect([await held.end("too late"), await rig.call(TEA)]).toEqual([
+      expect.stringMatching(/was idle for too long/),
+      "tea #2",
+    ]);
     expect(await rig.sales()).toEqual(["tea"]);
   });
 

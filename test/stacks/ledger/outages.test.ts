@@ -8,7 +8,7 @@ import { describe, expect, test } from "vitest";
 import { mysqlLedger } from "../../../src/dedupe/drizzle.js";
 import { knexLedger, pgLedger, sqlLedger } from "../../../src/dedupe/sql.js";
 import { PG, type Stack } from "../../ledger/stack.js";
-import { loadFirst, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
+import { loadFirst, ownRig, type Rig, unavailable, withoutSweep } from "../../ledger/suite/rig.js";
 import { startProxy, type TcpProxy } from "../../support/proxy.js";
 import {
   DRIZZLE_MYSQL,
@@ -33,8 +33,8 @@ async function behindProxy(t, stack: Stack) {
   return { rig, proxy };
 }
 
-async function expectUnavailable(rig: Rig, context?: object): Promise<void> {
-  const server = rig.server({ ledger: undefined });
+async function expectUnavailable(rig: Rig, context?: object, ledger = rig.ledger): Promise<void> {
+  const server = rig.server({ ledger: withoutSweep(ledger) });
   const error = await server.error(TEA, context);
 
   expect(error.extensions, error.message).toMatchObject({ code: "DEDUPE_UNAVAILABLE", retryable: true });
@@ -125,10 +125,12 @@ describe.concurrent("a full pool tells the client to retry", () => {
       const [ledger, close] = IMPATIENT[name]?.(rig.url) ?? [rig.ledger];
       t.onTestFinished(() => close?.());
       const held = await rig.pause((wait) =>
-        rig.call('replay(item: "jam")', { resolve: (_args, info) => ledger.once(info, wait) }),
+        rig
+          .server({ ledger, mode: "off" })
+          .call('replay(item: "jam")', { resolve: (_args, info) => ledger.once(info, wait) }),
       );
 
-      await expectUnavailable(rig, { resolve: (_args, info) => ledger.once(info, () => "sold") });
+      await expectUnavailable(rig, { resolve: (_args, info) => ledger.once(info, () => "sold") }, ledger);
       await held.end();
     });
   }

@@ -4,7 +4,7 @@ import { PG } from "../../ledger/stack.js";
 import { retrying } from "../../ledger/suite/races.js";
 import { ownRig } from "../../ledger/suite/rig.js";
 import { newDatabase } from "../../support/database.js";
-import { lockWaiters, type Postgres, query, startPostgres } from "../../support/postgres.js";
+import { lockWaiters, type Postgres, query, startPostgres, turnedAway } from "../../support/postgres.js";
 import { missing } from "../../support/programs.js";
 import { until } from "../../support/until.js";
 import { stacksOn } from "./stacks.js";
@@ -64,7 +64,7 @@ describe.skipIf(missing("postgres")).each(stacksOn("postgres"))("$name under SER
     const rig = await serializable(t);
     const first = await rig.holdOpen(TEA);
     const duplicate = rig.call(TEA);
-    await lockWaiters(rig.url, 1);
+    await turnedAway(rig.url);
 
     expect(await first.end("first")).toBe("first");
     expect(["first", "DUPLICATE_IN_PROGRESS"]).toContain(await duplicate);

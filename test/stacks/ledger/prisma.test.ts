@@ -5,7 +5,7 @@ import { prismaLedger } from "../../../src/dedupe/sql.js";
 import { codeOf, SECTIONS } from "../../docs/markdown.js";
 import { serverOn } from "../../ledger/server.js";
 import { pay, payments } from "../../ledger/suite/provider.js";
-import { fail, loadFirst, ownRig, unavailable } from "../../ledger/suite/rig.js";
+import { fail, loadFirst, ownRig, unavailable, withoutSweep } from "../../ledger/suite/rig.js";
 import { until } from "../../support/until.js";
 import { generatedClient } from "./prisma-generate.js";
 import { PRISMA_MYSQL, PRISMA_POSTGRES, PRISMA_SQLITE } from "./stacks.js";
@@ -55,10 +55,11 @@ for (const stack of STACKS) {
         );
         return "slow";
       }
-      const [answer, sales] = stack.dialect === "mysql" ? ["slow", ["tea"]] : ["DEDUPE_UNAVAILABLE", []];
+      const [answer, sales] =
+        stack.dialect === "mysql" ? [/^slow$/, ["tea"]] : [/outlasted the ORM's time limit/, []];
 
       // With no sweep, whose transaction the last write would join on SQLite.
-      expect(await rig.server({ ledger: undefined }).call(TEA, { finish })).toBe(answer);
+      expect(await rig.server({ ledger: withoutSweep(rig.ledger) }).call(TEA, { finish })).toMatch(answer);
       expect(await settings()).toEqual(before);
       await rig.insert(rig.db, "outside");
       expect(await rig.sales()).toEqual(["outside", ...sales]);
@@ -98,7 +99,7 @@ test("a mock of Prisma, whose queries give nothing, is an error and no endless l
     { ...tx, $connect() {}, $transaction: (body) => body(tx) },
     { dialect: "postgres" },
   );
-  const { call } = serverOn({ resolve: (_args, info) => ledger.once(info, () => "sold") });
+  const { call } = serverOn({ ledger, resolve: (_args, info) => ledger.once(info, () => "sold") });
 
   expect(await call(TEA)).toMatch(/^prismaLedger: .*mock/);
 });

@@ -1,10 +1,14 @@
 // The ledger's timeouts and its sweep, on every stack. The waits take seconds, so the tests run side by side.
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { IDLE_TIMEOUT_MS } from "../../../src/dedupe/ledger/database.js";
+import { databaseOf } from "../../../src/dedupe/ledger/ledger.js";
+import { PG } from "../../ledger/stack.js";
 import { pay, payments, TIMEOUT } from "../../ledger/suite/provider.js";
 import { fail, loadFirst, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
 import { GRACE_MS } from "../../ledger/suite/rows.js";
 import { until } from "../../support/until.js";
-import { ALL_STACKS } from "./stacks.js";
+import { ALL_STACKS, KNEX_MYSQL, PRISMA_MYSQL, PRISMA_POSTGRES, PRISMA_SQLITE } from "./stacks.js";
 
 const TEA = 'replay(item: "tea")';
 
@@ -101,10 +105,35 @@ for (const stack of ALL_STACKS) {
         );
         await rig.exec("rollback");
 
-        expect(await held.end("too late")).not.toBe("too late");
+        expect(await held.end("too late")).toMatch(/was idle for too long/);
         expect(await settings()).toEqual(before);
         expect([await rig.call(TEA), await rig.sales()]).toEqual(["tea #2", ["tea"]]);
       });
     }
   });
+}
+
+// Each of these has its own way to end a transaction.
+for (const stack of [PG, KNEX_MYSQL, PRISMA_POSTGRES, PRISMA_MYSQL, PRISMA_SQLITE]) {
+  test.concurrent.skipIf(unavailable(stack))(
+    `on ${stack.name}, a plain transaction and one with neverEnds outlast every idle limit`,
+    async (t) => {
+      async function idleThenSell(keys: string[], neverEnds: boolean) {
+        const rig = await ownRig(t, stack, { connections: 1 });
+        function* body(tx) {
+          if (keys.length > 0) yield* tx.lock(keys);
+          yield* tx.beforeCallback(false);
+          yield* tx.run((own) => sleep(IDLE_TIMEOUT_MS + 1200).then(() => rig.insert(own, "tea")));
+          yield* tx.afterCallback();
+        }
+        await databaseOf(rig.ledger).transaction(keys, body, { info: {}, neverEnds });
+        return rig.sales();
+      }
+
+      expect(await Promise.all([idleThenSell([], false), idleThenSell(["key"], true)])).toEqual([
+        ["tea"],
+        ["tea"],
+      ]);
+    },
+  );
 }

@@ -1,30 +1,47 @@
+// On MySQL a new key's row is inserted in the user's own transaction. It is the key's lock. It is also the proof
+// that the transaction has outlasted the callback, which may have swallowed the error of a deadlock.
 import { newOwner } from "../../owner.js";
 import {
   type AttemptRow,
+  type Callback,
+  type ClaimRow,
   type ClaimRows,
   type Database,
   IDLE_TIMEOUT_MS,
   LOCK_TIMEOUT_MS,
+  TABLE_TIMEOUT_MS,
 } from "../database.js";
 import type { Driver, Row, Session, SessionSettings, Statement } from "../driver.js";
-import { lostTransaction } from "../errors.js";
+import {
+  asTableLocked,
+  codedError,
+  isContention,
+  isOutage,
+  KEY_LOCKED,
+  lostTransaction,
+  outlivedTransaction,
+} from "../errors.js";
 import { awaited, type Program } from "../program.js";
-import { plainReads, SqlTransaction } from "./sql-transaction.js";
-import { attemptsIn, claimsIn, list, numberIn, raw, Statements, sql, textIn } from "./statements.js";
+import { openingFor, plainReads, SqlTransaction, transactOn } from "./sql-transaction.js";
+import { attemptsIn, claimsIn, list, raw, Statements, sql, textIn } from "./statements.js";
 
 const OWN_LOCK_TIMEOUT = "SET SESSION innodb_lock_wait_timeout = @dedupe_lock_wait";
-const OWN_TIMEOUTS = `${OWN_LOCK_TIMEOUT}, SESSION wait_timeout = @dedupe_wait`;
 
 /**
  * MySQL has no settings that end with a transaction, so these are only for a connection that the driver holds.
  * With autocommit on, whatever a callback wrote after a swallowed deadlock would commit by itself.
- * `wait_timeout` ends the connection of a paused process, which frees its rows.
  */
-const SETTINGS: SessionSettings = {
+const NEVER_ENDING: SessionSettings = {
   set: `SET @dedupe_autocommit = @@session.autocommit, @dedupe_wait = @@session.wait_timeout,
     @dedupe_lock_wait = @@session.innodb_lock_wait_timeout, SESSION autocommit = 0,
-    SESSION wait_timeout = ${IDLE_TIMEOUT_MS / 1000}, SESSION innodb_lock_wait_timeout = ${LOCK_TIMEOUT_MS / 1000}`,
-  restore: `${OWN_TIMEOUTS}, SESSION autocommit = @dedupe_autocommit`,
+    SESSION innodb_lock_wait_timeout = ${LOCK_TIMEOUT_MS / 1000}`,
+  restore: `${OWN_LOCK_TIMEOUT}, SESSION wait_timeout = @dedupe_wait, SESSION autocommit = @dedupe_autocommit`,
+};
+
+/** `wait_timeout` ends the connection of a paused process, which frees its rows. */
+const SETTINGS: SessionSettings = {
+  ...NEVER_ENDING,
+  set: `${NEVER_ENDING.set}, SESSION wait_timeout = ${IDLE_TIMEOUT_MS / 1000}`,
 };
 
 /** How many statements of each kind that writes this connection has run. It needs no privilege. */
@@ -41,14 +58,29 @@ const statements = new Statements({
 
 /** On a small table MySQL would rather scan, and so lock every row. The primary key also fixes the order of locking. */
 const CLAIMS_BY_KEY = raw("dedupe_claims FORCE INDEX (PRIMARY)");
-/** How long the sweep leaves a placeholder alone. */
+/** How long the sweep leaves a placeholder alone. One is committed only by mistake, as by DDL in the callback. */
 const PLACEHOLDER_MS = 60_000;
+const DEADLOCK = 1213;
 
-/** Rows that are long expired, and so stop nobody. */
-function insertPlaceholders(digests: readonly string[]): Statement {
-  const rows = digests.toSorted().map((digest) => sql`(${digest}, '', 0, ${NOW} + ${PLACEHOLDER_MS})`);
+/**
+ * Locks each key's row, and first makes one that is long expired if there is none. When a transaction that did so
+ * rolls back, those that wait for its row may deadlock. None of them has run its callback, so the losers start over.
+ */
+function insertPlaceholders(digests: readonly string[], owner: string): Statement {
+  const rows = digests.toSorted().map((digest) => sql`(${digest}, ${owner}, 0, ${NOW} + ${PLACEHOLDER_MS})`);
   return sql`INSERT INTO dedupe_claims (digest, fingerprint, expires_at, sweep_at) VALUES ${list(rows)}
     ON DUPLICATE KEY UPDATE digest = digest`;
+}
+
+/** Takes the table's lock, and no row's. MySQL's timeout for that is a second at least, hence the hint. MariaDB obeys NOWAIT. */
+function* lockTable(session: Session): Program<void> {
+  try {
+    yield session.query(
+      sql`SELECT /*+ MAX_EXECUTION_TIME(${TABLE_TIMEOUT_MS}) */ digest FROM dedupe_claims WHERE false FOR UPDATE NOWAIT`,
+    );
+  } catch (error) {
+    throw asTableLocked(error);
+  }
 }
 
 /** The stored texts are JSON, where an escape means the same. So no connection's character set can damage them. */
@@ -58,39 +90,68 @@ function inAscii({ text, values }: Statement): Statement {
 }
 
 class MysqlTransaction extends SqlTransaction {
-  /** A deadlock ends the transaction, and the callback may swallow its error. The row with this name is then gone too. */
-  readonly #marker = newOwner();
+  /** The fingerprint of this transaction's placeholders. */
+  readonly #owner = newOwner();
+  readonly #session: Session;
   readonly #hasSettings: boolean;
+  readonly #noWait: boolean;
+  /** The keys that `missingKeys` found, if it was asked. No other key then needs an INSERT. */
+  readonly #missing: ReadonlySet<string> | undefined;
   /** Without the ledger's lock timeout a wait would have no limit of ours, so there is none, and the protocol asks again. */
   readonly #forUpdate: Statement;
-  #stage: "plain" | "locked" | "calledBack" = "plain";
+  /**
+   * While "unproven", the transaction may be gone. The next write proves it first, and there always is one,
+   * since a placeholder is either filled or deleted.
+   */
+  #stage: "plain" | "locked" | "unproven" | "calledBack" = "plain";
+  /** The placeholder that must outlast the callback. */
+  #proof: string | undefined;
   #writesBefore: number | undefined;
 
-  constructor(session: Session, noWait: boolean) {
+  constructor(session: Session, noWait: boolean, missing: ReadonlySet<string> | undefined) {
     super(session, statements);
+    this.#session = session;
     this.#hasSettings = session.hasSettings === true;
+    this.#noWait = noWait;
+    this.#missing = missing;
     this.#forUpdate = raw(this.#hasSettings && !noWait ? "FOR UPDATE" : "FOR UPDATE NOWAIT");
   }
 
   *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
     this.#stage = "locked";
+    if (this.#noWait) yield* lockTable(this.#session);
+    const inserted = locked.filter((digest) => this.#missing?.has(digest) ?? true);
+    if (inserted.length > 0) yield* this.send(insertPlaceholders(inserted, this.#owner));
     const lock = sql`SELECT ${statements.claimColumns()} FROM ${CLAIMS_BY_KEY}
       WHERE digest IN (${list(locked)}) ${this.#forUpdate}`;
-    const rows = locked.length > 0 ? yield* this.query(lock) : [];
-    if (rows.length < locked.length)
-      throw Object.assign(new Error("A row was deleted before the ledger could lock it."), {
-        code: "ROW_SWEPT",
-      });
-    return new Map([...claimsIn(rows), ...(yield* this.read(onlyRead))]);
+    const claims = claimsIn(locked.length > 0 ? yield* this.query(lock) : []);
+    if (claims.size < locked.length)
+      throw codedError(KEY_LOCKED, "A row was deleted before the ledger could lock it.");
+    for (const { digest, fingerprint } of claims.values())
+      if (fingerprint === this.#owner) this.placeholders.add(digest);
+    return new Map([...claims, ...(yield* this.read(onlyRead))]);
   }
 
   *lockAttempt(id: string): Program<AttemptRow | undefined> {
     return attemptsIn(yield* this.query(sql`${statements.readAttempt(id)} ${this.#forUpdate}`))[0];
   }
 
-  *delete(digests: readonly string[], ownAttemptId?: string): Program<void> {
+  /** For one new key, an UPDATE that must find the placeholder is both the write and the proof. */
+  override *write(rows: readonly ClaimRow[], graceMs: number): Program<void> {
+    const { update } = this.#session;
+    const row = rows.length === 1 ? rows[0] : undefined;
+    if (!update || !row || this.#stage !== "unproven" || !this.placeholders.delete(row.digest))
+      return yield* super.write(rows, graceMs);
+    const { digest, fingerprint, result, remainingMs } = row;
+    const fill = sql`UPDATE ${CLAIMS_BY_KEY} SET fingerprint = ${fingerprint}, result = ${result},
+      expires_at = ${statements.fromNow(remainingMs)}, sweep_at = ${statements.fromNow(remainingMs + graceMs)}
+      WHERE digest = ${digest} AND fingerprint = ${this.#owner}`;
+    yield* this.#proveBy(async () => (await update(inAscii(fill))) === 1);
+  }
+
+  protected *deleteRows(digests: readonly string[], ownAttemptId?: string): Program<void> {
     // A DELETE has no NOWAIT. After a callback it must wait, since the transaction cannot be repeated.
-    if (!this.#hasSettings && this.#stage !== "calledBack")
+    if (!this.#hasSettings && (this.#stage === "plain" || this.#stage === "locked"))
       yield* this.query(
         sql`SELECT digest FROM ${CLAIMS_BY_KEY} WHERE digest IN (${list(digests)}) ${this.#forUpdate}`,
       );
@@ -100,52 +161,110 @@ class MysqlTransaction extends SqlTransaction {
   }
 
   /**
-   * A plain transaction may have no table for the marker, so it gets a savepoint. MySQL cannot prepare that
-   * statement, and an ORM whose connection the driver does not hold may prepare them all.
+   * If no key is new, a placeholder under another name serves as the proof. A plain transaction may have no table,
+   * so it gets a savepoint. MySQL cannot prepare that statement, and an ORM whose connection the driver does not
+   * hold may prepare them all.
    */
   *beforeCallback(watchWrites: boolean): Program<void> {
-    const isPlain = this.#stage === "plain";
-    if (!isPlain) yield* this.send(insertPlaceholders([this.#marker]));
-    else if (this.#hasSettings) yield* this.setSavepoint();
-    if (this.#hasSettings) yield* this.send(raw(isPlain ? OWN_TIMEOUTS : OWN_LOCK_TIMEOUT));
+    if (this.#stage === "plain") {
+      if (this.#hasSettings) yield* this.setSavepoint();
+    } else {
+      if (this.placeholders.size === 0) {
+        yield* this.send(insertPlaceholders([this.#owner], this.#owner));
+        this.placeholders.add(this.#owner);
+      }
+      [this.#proof] = this.placeholders;
+    }
+    if (this.#hasSettings) yield* this.send(raw(OWN_LOCK_TIMEOUT));
     if (watchWrites) this.#writesBefore = yield* this.#countWrites();
+  }
+
+  /** The client is told to retry after a deadlock, which is safe only if nothing has committed since. */
+  override *run(callback: Callback): Program<unknown> {
+    try {
+      return yield* super.run(callback);
+    } catch (cause) {
+      const isAtRisk = !this.#hasSettings && this.#proof !== undefined && isContention(cause);
+      throw isAtRisk && (yield* this.#ranOnAfterEnd()) ? outlivedTransaction({ cause }) : cause;
+    }
+  }
+
+  /** MySQL keeps a statement's errors until the next one that uses a table. */
+  *#ranOnAfterEnd(): Program<boolean> {
+    const errors = yield* this.#queryIfAble(raw("SHOW ERRORS"));
+    if (errors?.some((row) => Number(row.Code ?? row.code) === DEADLOCK)) return false;
+    // An ORM that refuses this statement has refused the callback's too.
+    return (yield* this.#queryIfAble(this.#findProof()))?.length === 0;
   }
 
   *afterCallback(): Program<boolean | undefined> {
     const before = this.#writesBefore;
-    const wrote = before === undefined ? undefined : (yield* this.#countWrites()) !== before;
-    if (this.#stage !== "plain") {
-      if ((yield* this.read([this.#marker])).size === 0) throw lostTransaction("MySQL");
-      this.#stage = "calledBack";
-      yield* this.delete([this.#marker]);
-    } else if (this.#hasSettings) yield* this.releaseSavepoint("MySQL");
-    return wrote;
+    const after = before === undefined ? undefined : yield* this.#countWrites();
+    if (this.#stage !== "plain") this.#stage = "unproven";
+    else if (this.#hasSettings) yield* this.releaseSavepoint("MySQL");
+    return after === undefined ? undefined : after !== before;
+  }
+
+  *#prove(): Program<void> {
+    if (this.#stage === "unproven")
+      yield* this.#proveBy(async () => (await this.#session.query(this.#findProof())).length > 0);
+  }
+
+  *#proveBy(findsPlaceholder: () => Promise<boolean>): Program<void> {
+    const isFound = findsPlaceholder().catch((error) => {
+      // If the row were still this transaction's, no other could be in the way.
+      if (isContention(error)) return false;
+      throw error;
+    });
+    if (!(yield* awaited(isFound)))
+      throw this.#hasSettings ? lostTransaction("MySQL") : outlivedTransaction();
+    this.#stage = "calledBack";
+  }
+
+  #findProof(): Statement {
+    return sql`SELECT digest FROM dedupe_claims WHERE digest = ${this.#proof} AND fingerprint = ${this.#owner}`;
   }
 
   /** Undefined where a proxy keeps the counts back, or an ORM renames their column. */
   *#countWrites(): Program<number | undefined> {
-    const rows = yield* this.query(WRITE_COUNTS);
-    return rows[0] && "Value" in rows[0]
-      ? rows.reduce((sum, row) => sum + numberIn(row, "Value"), 0)
+    const rows = yield* this.#queryIfAble(WRITE_COUNTS);
+    return rows?.[0] && "Value" in rows[0]
+      ? rows.reduce((sum, row) => sum + Number(row.Value), 0)
       : undefined;
   }
 
-  protected override send(statement: Statement): Program<void> {
-    return super.send(inAscii(statement));
+  /** For a diagnostic, which must not fail the call. On MySQL its error leaves the transaction as it was. */
+  *#queryIfAble(statement: Statement): Program<readonly Row[] | undefined> {
+    try {
+      return yield* this.query(statement);
+    } catch (error) {
+      if (isOutage(error)) throw error;
+      return undefined;
+    }
+  }
+
+  protected override *send(statement: Statement): Program<void> {
+    yield* this.#prove();
+    yield* super.send(inAscii(statement));
   }
 }
 
 /**
- * Commits a row for each key that has none, so that the real transaction only locks rows that exist.
- * If it inserted them itself, the duplicates that wait behind it would deadlock when it rolls back.
+ * Those of the keys that have no row. Fails at once if another transaction has one, which an INSERT cannot do.
+ * Looking for a missing row locks the gap around it, so this runs ahead of the transaction, and not inside.
  */
-function* createMissing(session: Session, digests: readonly string[]): Program<void> {
-  const found = yield* awaited(
-    session.query(sql`SELECT digest FROM dedupe_claims WHERE digest IN (${list(digests)})`),
-  );
-  const present = new Set(digestsIn(found));
-  const missing = digests.filter((digest) => !present.has(digest));
-  if (missing.length > 0) yield session.send(insertPlaceholders(missing));
+async function missingKeys(
+  driver: Driver,
+  digests: readonly string[],
+  noWait: boolean,
+): Promise<Set<string>> {
+  const find = sql`SELECT digest FROM ${CLAIMS_BY_KEY} WHERE digest IN (${list(digests)}) FOR UPDATE NOWAIT`;
+  function* afterTable(session: Session): Program<readonly Row[]> {
+    yield* lockTable(session);
+    return yield* awaited(session.query(find));
+  }
+  const present = new Set(digestsIn(await (noWait ? driver.transaction(afterTable) : driver.query(find))));
+  return new Set(digests.filter((digest) => !present.has(digest)));
 }
 
 /** Locks only the rows that were found due, and none that is in use, so that it blocks no call. */
@@ -162,13 +281,16 @@ const digestsIn = (rows: readonly Row[]): string[] => rows.map((row) => textIn(r
 
 export function mysqlDatabase(driver: Driver): Database {
   return {
-    async transaction(digests, body, { info, noWait = false } = {}) {
-      if (digests.length > 0)
-        await driver.transaction((session) => createMissing(session, digests), { settings: SETTINGS });
-      return driver.transaction((session) => body(new MysqlTransaction(session, noWait)), {
-        info,
-        settings: SETTINGS,
-      });
+    async transaction(digests, body, options = {}) {
+      const { info, noWait = false } = options;
+      const opening = openingFor(digests, options);
+      const settings = opening.neverEnds ? NEVER_ENDING : SETTINGS;
+      // Only the ledger's own lock timeout bounds an INSERT's wait.
+      const mayQueue = !noWait && driver.appliesSettings?.(info) === true;
+      let missing: Set<string> | undefined;
+      if (!mayQueue) missing = digests.length > 0 ? await missingKeys(driver, digests, noWait) : new Set();
+      const open = (session: Session): SqlTransaction => new MysqlTransaction(session, noWait, missing);
+      return transactOn(driver, { ...opening, settings }, open, body);
     },
     ...plainReads(statements, (statement) => driver.query(statement)),
     async sweep(limit) {

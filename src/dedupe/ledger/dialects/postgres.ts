@@ -1,16 +1,17 @@
 import {
   type AttemptRow,
+  type ClaimRow,
   type ClaimRows,
   type Database,
   IDLE_TIMEOUT_MS,
-  LOCK_TIMEOUT_MS,
   SWEEP_TIMEOUT_MS,
+  TABLE_TIMEOUT_MS,
 } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
-import { ENDED_BY_CALLBACK } from "../errors.js";
+import { asTableLocked, codedError, ENDED_BY_CALLBACK, KEY_LOCKED } from "../errors.js";
 import type { Program } from "../program.js";
-import { plainReads, SqlTransaction } from "./sql-transaction.js";
-import { attemptsIn, claimsIn, onConflict, raw, Statements, sql, textIn } from "./statements.js";
+import { openingFor, plainReads, SqlTransaction, transactOn } from "./sql-transaction.js";
+import { attemptsIn, claimsIn, numberIn, onConflict, raw, Statements, sql, textIn } from "./statements.js";
 
 const NOW = raw("(date_part('epoch', clock_timestamp()) * 1000)::bigint");
 const statements = new Statements({ now: () => NOW, replacing: onConflict });
@@ -33,12 +34,16 @@ function numbered({ text, values }: Statement): Statement {
 }
 
 /**
- * An INSERT has no NOWAIT, so a short timeout stands in for it. With less, the moment for which
+ * How long `lock` waits for a row whose holder has no advisory lock: the sweep, which is soon done, or release 0.3.
+ * An INSERT has no NOWAIT, so under `noWait` the shorter time stands in for it. With less, the moment for which
  * PostgreSQL locks a table to add a page to it could pass for another call's row.
  */
+const ROW_TIMEOUT_MS = 200;
 const NO_WAIT_MS = 10;
 
-const SAVE_LOCK_TIMEOUT = raw("set_config('dedupe.lock_timeout', current_setting('lock_timeout'), true)");
+/** The first value that a transaction saves is kept, so that it can replace the timeout more than once. */
+const SAVE_LOCK_TIMEOUT = raw(`set_config('dedupe.lock_timeout',
+  coalesce(nullif(current_setting('dedupe.lock_timeout', true), ''), current_setting('lock_timeout')), true)`);
 const RESTORE_LOCK_TIMEOUT = raw("set_config('lock_timeout', current_setting('dedupe.lock_timeout'), true)");
 
 /** Saves the connection's lock timeout and puts this one in its place. Its value is the empty string. */
@@ -46,13 +51,25 @@ function replaceLockTimeout(ms: number): Statement {
   return sql`left(${SAVE_LOCK_TIMEOUT} || set_config('lock_timeout', '${ms}', true), 0)`;
 }
 
+/** Advisory locks share one small table with all of the server's other locks. Further keys have only their rows. */
+const MAX_ADVISORY_LOCKS = 16;
+
 /**
- * A statement that writes a table holds this lock on it until the transaction ends, or a savepoint is rolled back.
- * Unlike a count of rows, it needs no reading before the callback, and covers foreign tables.
+ * A LIMIT that lets rows through only if no other transaction has these keys. It is what spares a call the queue
+ * for a row, in which it would hold a connection. Safety rests on the rows alone, so a fleet may be mixed.
+ * It stops at the first key that is taken, so of two calls with crossed keys one wins. The table's id keeps
+ * the ledgers of two schemas apart.
  */
-const TABLE_WRITTEN = raw(`SELECT 1 AS written FROM pg_locks JOIN pg_class ON pg_class.oid = relation
-  WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relkind IN ('r', 'p', 'f', 'v')
-  AND relname NOT IN ('dedupe_claims', 'dedupe_steps') LIMIT 1`);
+function onlyIfFree(sorted: readonly string[]): Statement {
+  const tries = sorted
+    .slice(0, MAX_ADVISORY_LOCKS)
+    .map(
+      (digest) =>
+        sql`pg_try_advisory_xact_lock(hashtextextended(${digest}, 'dedupe_claims'::regclass::bigint))`,
+    );
+  const allTaken = tries.reduce((before, next) => sql`${before} AND ${next}`, raw("true"));
+  return sql`LIMIT CASE WHEN ${allTaken} THEN NULL ELSE 0 END`;
+}
 
 /**
  * Locks each key, in sorted order so that crossed keys cannot deadlock. A missing row goes in as long
@@ -70,8 +87,10 @@ function lockStatement(
   settings: Statement,
 ): Statement {
   const columns = statements.claimColumns();
+  const sorted = locked.toSorted();
   const upsert = sql`INSERT INTO dedupe_claims AS claim (digest, fingerprint, expires_at)
-    SELECT digest, ${shortenTimeout}, 0 FROM unnest(string_to_array(${locked.toSorted().join()}, ',')) AS digest
+    SELECT digest, ${shortenTimeout}, 0 FROM unnest(string_to_array(${sorted.join()}, ',')) AS digest
+    ${onlyIfFree(sorted)}
     ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint
     RETURNING ${columns}, ${RESTORE_LOCK_TIMEOUT} AS restored`;
   // The usual case, which PostgreSQL plans faster than the general one.
@@ -84,45 +103,85 @@ function lockStatement(
 }
 
 /**
- * `lockStatement` for one key that has no row, which takes much less time to plan. If the key has one,
- * this locks nothing, returns nothing, and leaves the lock timeout short.
+ * `lockStatement` for one key that is free and has no row, which takes much less time to plan. For any other key
+ * it locks no row and returns nothing.
  */
 function lockNewStatement(digest: string, shortenTimeout: Statement, settings: Statement): Statement {
-  return sql`INSERT INTO dedupe_claims (digest, fingerprint, expires_at) VALUES (${digest}, ${shortenTimeout}, 0)
+  return sql`INSERT INTO dedupe_claims (digest, fingerprint, expires_at)
+    SELECT ${digest}::text, ${shortenTimeout}, 0 ${onlyIfFree([digest])}
     ON CONFLICT (digest) DO NOTHING RETURNING ${RESTORE_LOCK_TIMEOUT} AS restored, ${settings}`;
 }
 
+/**
+ * PostgreSQL numbers the statements of a transaction that write, and stamps each row with that number. So this
+ * touches a row that is locked already. It needs no catalog, which a host may have revoked. A partition's row
+ * would refuse to tell, and gives NULL.
+ */
+function writeNumberStatement(digest: string): Statement {
+  return sql`INSERT INTO dedupe_claims AS claim (digest, fingerprint, expires_at) VALUES (${digest}, '', 0)
+    ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint
+    RETURNING CASE WHEN tableoid = 'dedupe_claims'::regclass THEN cmin::text END AS number`;
+}
+
+/** A transaction gets its id with its first write. */
+const HAS_WRITTEN = raw("SELECT 1 AS written WHERE txid_current_if_assigned() IS NOT NULL");
+
+/** It expired in 1970. A row from `remember` has no fingerprint either, and must stay for its grace. */
+const isPlaceholder = ({ fingerprint, remainingMs }: ClaimRow): boolean =>
+  fingerprint === "" && remainingMs < -Date.UTC(2000);
+
 class PostgresTransaction extends SqlTransaction {
   readonly #endIfIdle: Statement;
-  readonly #lockTimeoutMs: number;
+  readonly #noWait: boolean;
   readonly #holdsBack: boolean;
   /** What the ledger's own statements run under. Unknown until the first of them. */
   #own: { readonly role: string; readonly path: string } | undefined;
+  #lockedKey: string | undefined;
   #watchesWrites = false;
+  #writeNumberBefore: number | undefined;
 
-  constructor(session: Session, endIfIdle: Statement, lockTimeoutMs: number) {
+  constructor(session: Session, endIfIdle: Statement, noWait: boolean) {
     super(session, statements);
     this.#endIfIdle = endIfIdle;
-    this.#lockTimeoutMs = lockTimeoutMs;
+    this.#noWait = noWait;
     this.#holdsBack = session.holdsBack === true;
   }
 
   *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
+    if (this.#noWait) yield* this.#lockTable();
     const settings = sql`${ROLE_AND_PATH}, ${MARK_OPEN} AS open, ${this.#endIfIdle} AS idle`;
-    let shortenTimeout = replaceLockTimeout(this.#lockTimeoutMs);
+    const shortenTimeout = replaceLockTimeout(this.#noWait ? NO_WAIT_MS : ROW_TIMEOUT_MS);
+    const [first] = locked;
+    this.#lockedKey = first;
     // Our own driver prepares its statements, and so has no planning to save.
-    if (!this.#holdsBack && locked.length === 1 && onlyRead.length === 0) {
-      const [inserted] = yield* this.query(lockNewStatement(locked[0] as string, shortenTimeout, settings));
+    if (!this.#holdsBack && first !== undefined && locked.length === 1 && onlyRead.length === 0) {
+      const [inserted] = yield* this.query(lockNewStatement(first, shortenTimeout, settings));
       if (inserted) {
         this.#noteRoleAndPath(inserted);
+        this.placeholders.add(first);
         return new Map();
       }
-      // The timeout is still short. Replacing it again would save ours as the connection's.
-      shortenTimeout = raw("''");
     }
     const rows = yield* this.query(lockStatement(locked, onlyRead, shortenTimeout, settings));
+    const claims = claimsIn(rows.filter(({ digest }) => digest !== null));
+    for (const digest of locked) {
+      const row = claims.get(digest);
+      if (!row) throw codedError(KEY_LOCKED, "Another transaction has locked one of the keys.");
+      if (isPlaceholder(row)) this.placeholders.add(digest);
+    }
     this.#noteRoleAndPath(rows[0]);
-    return claimsIn(rows.filter(({ digest }) => digest !== null));
+    return claims;
+  }
+
+  /** A statement waits for its table before it can shorten its own timeout, so that lock is taken ahead of it. */
+  *#lockTable(): Program<void> {
+    yield* this.send(sql`SELECT ${replaceLockTimeout(TABLE_TIMEOUT_MS)} AS shortened`);
+    try {
+      yield* this.query(raw("LOCK TABLE dedupe_claims IN ROW EXCLUSIVE MODE"));
+    } catch (error) {
+      throw asTableLocked(error);
+    }
+    yield* this.send(sql`SELECT ${RESTORE_LOCK_TIMEOUT} AS restored`);
   }
 
   #noteRoleAndPath(row: Row | undefined): void {
@@ -137,13 +196,14 @@ class PostgresTransaction extends SqlTransaction {
   }
 
   /** Locks the rows in the order in which `lock` does, so that the two cannot deadlock. */
-  delete(digests: readonly string[], ownAttemptId?: string): Program<void> {
+  protected deleteRows(digests: readonly string[], ownAttemptId?: string): Program<void> {
     return this.send(sql`DELETE FROM dedupe_claims WHERE digest IN (SELECT digest FROM dedupe_claims
       WHERE ${statements.deletable(digests, ownAttemptId)} ORDER BY digest COLLATE "C" FOR UPDATE)`);
   }
 
   *beforeCallback(watchWrites: boolean): Program<void> {
     this.#watchesWrites = watchWrites;
+    if (watchWrites && this.#lockedKey) this.#writeNumberBefore = yield* this.#writeNumber(this.#lockedKey);
     if (this.#own) return;
     // A plain transaction. This is a query, so that a BEGIN that the driver has held back goes with it.
     this.#noteRoleAndPath((yield* this.query(sql`SELECT ${ROLE_AND_PATH}, ${MARK_OPEN} AS open`))[0]);
@@ -163,7 +223,18 @@ class PostgresTransaction extends SqlTransaction {
       yield* this.send(sql`SELECT ${ASSERT_OPEN} AS open, set_config('role', ${own?.role}, true) AS role,
         set_config('search_path', ${own?.path}, true) AS path`);
     }
-    return this.#watchesWrites ? (yield* this.query(TABLE_WRITTEN)).length > 0 : undefined;
+    return this.#watchesWrites ? yield* this.#callbackWrote() : undefined;
+  }
+
+  *#callbackWrote(): Program<boolean | undefined> {
+    if (!this.#lockedKey) return (yield* this.query(HAS_WRITTEN)).length > 0;
+    const before = this.#writeNumberBefore;
+    return before === undefined ? undefined : (yield* this.#writeNumber(this.#lockedKey)) !== before + 1;
+  }
+
+  *#writeNumber(digest: string): Program<number | undefined> {
+    const [row] = yield* this.query(writeNumberStatement(digest));
+    return row?.number == null ? undefined : numberIn(row, "number");
   }
 
   protected override query(statement: Statement): Program<readonly Row[]> {
@@ -181,14 +252,14 @@ export interface PostgresOptions {
 }
 
 export function postgresDatabase(driver: Driver, { survivesDisconnect }: PostgresOptions): Database {
-  const endIfIdle = survivesDisconnect ? END_IF_IDLE : raw("''");
   return {
-    transaction(_digests, body, options) {
-      const lockTimeoutMs = options?.noWait ? NO_WAIT_MS : LOCK_TIMEOUT_MS;
-      return driver.transaction(
-        (session) => body(new PostgresTransaction(session, endIfIdle, lockTimeoutMs)),
-        options,
-      );
+    isPolled: true,
+    transaction(digests, body, options = {}) {
+      const opening = openingFor(digests, options);
+      const endIfIdle = survivesDisconnect && !opening.neverEnds ? END_IF_IDLE : raw("''");
+      const open = (session: Session): SqlTransaction =>
+        new PostgresTransaction(session, endIfIdle, options.noWait === true);
+      return transactOn(driver, opening, open, body);
     },
     ...plainReads(statements, (statement) => driver.query(numbered(statement))),
     async sweep(limit) {

@@ -1,9 +1,9 @@
 import { newOwner } from "../../owner.js";
 import type { AttemptRow, ClaimRow, ClaimRows, Database, Transaction } from "../database.js";
 import type { Driver, Row, Session, Statement } from "../driver.js";
-import { lostTransaction } from "../errors.js";
+import { errorKind, lostTransaction } from "../errors.js";
 import { awaited, type Program } from "../program.js";
-import { plainReads, SqlTransaction } from "./sql-transaction.js";
+import { openingFor, plainReads, SqlTransaction, transactOn } from "./sql-transaction.js";
 import { attemptsIn, claimsIn, numberIn, onConflict, raw, Statements, sql } from "./statements.js";
 
 /** SQLite has no clock but this machine's. The time is a bound value, so that statements can be prepared once. */
@@ -29,7 +29,7 @@ class SqliteTransaction extends SqlTransaction {
     return attemptsIn(yield* this.query(statements.readAttempt(id)))[0];
   }
 
-  delete(digests: readonly string[], ownAttemptId?: string): Program<void> {
+  protected deleteRows(digests: readonly string[], ownAttemptId?: string): Program<void> {
     return this.send(sql`DELETE FROM dedupe_claims WHERE ${statements.deletable(digests, ownAttemptId)}`);
   }
 
@@ -85,12 +85,30 @@ class DriverTransaction extends SqliteTransaction {
  * A plain transaction needs no lock and may have no table, so there a savepoint must outlast the callback.
  */
 class OrmTransaction extends SqliteTransaction {
+  /** What the body threw, if the transaction commits all the same. */
+  thrown: { readonly error: unknown } | undefined;
   #marker: string | undefined;
+  #hasWritten = false;
 
-  *around<T>(body: (tx: Transaction) => Program<T>): Program<T> {
-    const value = yield* body(this);
+  /**
+   * Prisma runs the plain queries of other requests inside whichever transaction is open, and a rollback would
+   * undo their writes. So a body that throws having written nothing, as a duplicate's does, is committed.
+   */
+  override *around<T>(body: (tx: Transaction) => Program<T>): Program<T> {
+    let value: T | undefined;
+    try {
+      value = yield* body(this);
+    } catch (error) {
+      if (this.#hasWritten || !this.#marker || errorKind(error)) throw error;
+      this.thrown = { error };
+    }
     if (this.#marker) yield* this.#removeMarker();
-    return value;
+    return value as T;
+  }
+
+  protected override send(statement: Statement): Program<void> {
+    this.#hasWritten = true;
+    return super.send(statement);
   }
 
   override *lock(locked: readonly string[], onlyRead?: readonly string[]): Program<ClaimRows> {
@@ -104,6 +122,7 @@ class OrmTransaction extends SqliteTransaction {
   }
 
   override *beforeCallback(watchWrites: boolean): Program<void> {
+    this.#hasWritten = true;
     if (!this.#marker) yield* this.setSavepoint();
     yield* super.beforeCallback(watchWrites);
   }
@@ -117,7 +136,7 @@ class OrmTransaction extends SqliteTransaction {
   *#takeWriteLock(): Program<void> {
     if (this.#marker) return;
     this.#marker = newOwner();
-    yield* this.send(sql`INSERT OR REPLACE INTO dedupe_claims VALUES (${this.#marker}, '', NULL, 0, 0)`);
+    yield* super.send(sql`INSERT OR REPLACE INTO dedupe_claims VALUES (${this.#marker}, '', NULL, 0, 0)`);
   }
 
   *#removeMarker(): Program<void> {
@@ -133,13 +152,17 @@ export interface SqliteOptions {
 }
 
 export function sqliteDatabase(driver: Driver, { driverLocks }: SqliteOptions): Database {
+  const onOrm: Database["transaction"] = async (digests, body, options = {}) => {
+    let tx: OrmTransaction | undefined;
+    const open = (session: Session): OrmTransaction => (tx = new OrmTransaction(session));
+    const value = await transactOn(driver, openingFor(digests, options), open, body);
+    if (tx?.thrown) throw tx.thrown.error;
+    return value;
+  };
   return {
-    transaction: (_digests, body, options) =>
-      driver.transaction(
-        (session) =>
-          driverLocks ? body(new DriverTransaction(session)) : new OrmTransaction(session).around(body),
-        options,
-      ),
+    transaction: driverLocks
+      ? (_digests, body) => driver.transaction((session) => body(new DriverTransaction(session)))
+      : onOrm,
     ...plainReads(statements, (statement) => driver.query(statement)),
     async sweep(limit) {
       const due = (count: number): Statement =>

@@ -71,13 +71,15 @@ export class Statements {
     return sql`SELECT ${this.claimColumns()} FROM dedupe_claims WHERE digest IN (${list(digests)})`;
   }
 
+  /** The value of `expires_at` or `sweep_at`, which is NULL for never. */
+  fromNow(ms: number): Statement | undefined {
+    return ms === Infinity ? undefined : sql`${this.#now()} + ${ms}`;
+  }
+
   writeClaims(rows: readonly ClaimRow[], graceMs: number): Statement {
-    const now = this.#now();
-    const fromNow = (ms: number): Statement | undefined =>
-      ms === Infinity ? undefined : sql`${now} + ${ms}`;
     const values = rows.map(
       ({ digest, fingerprint, result, remainingMs }) =>
-        sql`(${digest}, ${fingerprint}, ${result}, ${fromNow(remainingMs)}, ${fromNow(remainingMs + graceMs)})`,
+        sql`(${digest}, ${fingerprint}, ${result}, ${this.fromNow(remainingMs)}, ${this.fromNow(remainingMs + graceMs)})`,
     );
     return sql`INSERT INTO dedupe_claims (digest, fingerprint, result, expires_at, sweep_at)
       VALUES ${list(values)} ${this.#replacingClaim}`;

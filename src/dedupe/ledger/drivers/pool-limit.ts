@@ -2,7 +2,7 @@
 // would wait for another's for ever. So they take turns, and leave one connection to everything else.
 import { type Check, integer } from "../../options.js";
 import type { Database } from "../database.js";
-import { NO_TURN } from "../errors.js";
+import { codedError, NO_TURN } from "../errors.js";
 import { sizeOf } from "./pool-size.js";
 
 const MAX_WAIT_MS = 5000;
@@ -48,7 +48,7 @@ class Turns {
       const timer = setTimeout(() => {
         this.#waiters.delete(waiter);
         const message = `ledger.once found no turn in ${MAX_WAIT_MS} ms: ${limit} callbacks may run at a time. Shorten them, enlarge the pool, or set the ledger's maxTransactions.`;
-        reject(Object.assign(new Error(message), { code: NO_TURN }));
+        reject(codedError(NO_TURN, message));
       }, MAX_WAIT_MS);
       const start = (): void => {
         clearTimeout(timer);

@@ -3,25 +3,28 @@ import { hasMethods } from "../../options.js";
 import type { AsyncLedger } from "../../types.js";
 import { IDLE_TIMEOUT_MS } from "../database.js";
 import type { Dialect } from "../dialects/tables.js";
-import type { Body } from "../driver.js";
+import type { Body, Row } from "../driver.js";
 import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
-import { callbackEnded, errorKind, lostTransaction } from "../errors.js";
+import { CALLBACK_IDLE, callbackEnded, codedError, errorKind, lostTransaction } from "../errors.js";
 import { nestingBatches, type Operation, openTransaction, type PrismaClient } from "./prisma-batches.js";
 
 interface PrismaTransaction {
   $queryRawUnsafe(text: string, ...values: unknown[]): PromiseLike<unknown>;
+  $executeRawUnsafe(text: string, ...values: unknown[]): PromiseLike<unknown>;
 }
 
 const MAX_SENDS = 5;
+/** The longest timeout that Prisma takes. */
+const NEVER_MS = 2 ** 31 - 1;
 
 /**
  * Prisma batches the queries that a transaction gets in one tick. If one fails, as a query that has outlived
  * the callback may, it skips the rest and resolves them with undefined. Ours is then sent again, in a tick of its own.
  */
-async function query(tx: PrismaTransaction, text: string, values: readonly unknown[]): Promise<unknown> {
+async function answered(send: () => PromiseLike<unknown>): Promise<unknown> {
   for (let sends = 0; sends < MAX_SENDS; sends++) {
-    const rows = await tx.$queryRawUnsafe(text, ...values);
-    if (rows !== undefined) return rows;
+    const answer = await send();
+    if (answer !== undefined) return answer;
     await nextTurn();
   }
   throw new TypeError(
@@ -29,12 +32,24 @@ async function query(tx: PrismaTransaction, text: string, values: readonly unkno
   );
 }
 
+const query = (tx: PrismaTransaction, text: string, values: readonly unknown[]): Promise<unknown> =>
+  answered(() => tx.$queryRawUnsafe(text, ...values));
+
+/** Prisma hides its pool. A client shares it with those that extend it, so the first one stands for it. */
+function baseOf(client: { readonly $parent?: object }): object {
+  return client.$parent && client.$parent !== client ? baseOf(client.$parent) : client;
+}
+
 /**
  * Prisma lends nobody its connection, so a client extension does what MySQL's session settings do for other ORMs.
  * After a deadlock it refuses every query, each of which would commit by itself. For that it sends them one at a
  * time, as the connection runs them anyway. And it ends a transaction that is idle, in place of Prisma's own timer.
  */
-function mysqlTransaction<Tx>(prisma: PrismaClient<Tx>, body: Body<Tx>): Promise<unknown> {
+function mysqlTransaction<Tx>(
+  prisma: PrismaClient<Tx>,
+  body: Body<Tx>,
+  neverEnds: boolean,
+): Promise<unknown> {
   let queue: Promise<unknown> = Promise.resolve();
   let refusal: (() => Error) | undefined;
   let sending = false;
@@ -63,9 +78,9 @@ function mysqlTransaction<Tx>(prisma: PrismaClient<Tx>, body: Body<Tx>): Promise
   const watched: Body<Tx> = (tx) =>
     new Promise((resolve, reject) => {
       idle = setTimeout(() => {
-        if (sending) return;
+        if (sending || neverEnds) return;
         const message = `The callback of ledger.once sent no query for ${IDLE_TIMEOUT_MS} ms, so its writes were rolled back.`;
-        refusal = () => Object.assign(new Error(message), { code: "CALLBACK_IDLE" });
+        refusal = () => codedError(CALLBACK_IDLE, message);
         reject(refusal());
       }, IDLE_TIMEOUT_MS);
       // A plain transaction sends no statement of ours after the callback, which would meet the refusal.
@@ -76,7 +91,7 @@ function mysqlTransaction<Tx>(prisma: PrismaClient<Tx>, body: Body<Tx>): Promise
       refusal ??= callbackEnded;
     });
 
-  return openTransaction(prisma, watched, { extension: { query: { $allOperations } }, timeout: 2 ** 31 - 1 });
+  return openTransaction(prisma, watched, { extension: { query: { $allOperations } }, timeout: NEVER_MS });
 }
 
 /** A ledger in the database of a Prisma client. */
@@ -92,10 +107,19 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
     {
       dialect,
       transaction: (body) => openTransaction(prisma, body),
-      onceTransaction: dialect === "mysql" ? (body) => mysqlTransaction(prisma, body) : undefined,
+      pool: () => baseOf(prisma as object),
+      onceTransaction: (body, neverEnds) =>
+        dialect === "mysql"
+          ? mysqlTransaction(prisma, body, neverEnds)
+          : openTransaction(prisma, body, neverEnds ? { timeout: NEVER_MS } : {}),
       enter: (tx, body) => body(nestingBatches(tx)),
       isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,
+      update: (tx, text, values) => answered(() => tx.$executeRawUnsafe(text, ...values)),
+      queryAlone:
+        dialect === "mysql"
+          ? (text, values) => query(prisma as unknown as PrismaTransaction, text, values) as Promise<Row[]>
+          : undefined,
       survivesDisconnect: true,
     },
     options,

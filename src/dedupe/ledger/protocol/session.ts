@@ -5,10 +5,10 @@ import { A_FUNCTION, checkOptions } from "../../options.js";
 import { attemptUnfinished } from "../../rejections.js";
 import type { Claim, Mode, OnceOptions } from "../../types.js";
 import type { Callback, TransactionOptions } from "../database.js";
-import { isTransient } from "../errors.js";
+import { hadNoTurn, isTransient } from "../errors.js";
 import { abandon, leaveOpen, step, undo } from "../steps/actions.js";
 import { Try } from "../steps/try.js";
-import type { LedgerReplay, NoConflict } from "./judge.js";
+import { type LedgerReplay, type NoConflict, unavailableFor } from "./judge.js";
 import { freeInStore } from "./keys.js";
 import { observeOnce } from "./observe.js";
 import {
@@ -106,7 +106,8 @@ export class Session implements DatabaseSession {
     } catch (error) {
       own.noteRejection(error);
       own.move({ kind: "rolledBack" });
-      throw error;
+      // The limit on callbacks is the ledger's own, so its failure is a rejection in every mode.
+      throw hadNoTurn(error) ? unavailableFor(call, error) : error;
     }
 
     switch (ending.kind) {

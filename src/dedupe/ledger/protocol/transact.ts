@@ -15,14 +15,15 @@ export interface TransactOptions extends TransactionOptions {
   hasEffects?: boolean;
 }
 
-/** Runs a transaction, and runs it again if it lost a race with another, for as long as a lock is waited for. */
+/** Runs a transaction, and runs it again if it lost a race with another. It waits for a lock for `waitMs`. */
 export async function transact<T>(
   database: Database,
   digests: readonly string[],
   body: (tx: Transaction) => Program<T>,
   options: TransactOptions = {},
+  waitMs = LOCK_TIMEOUT_MS,
 ): Promise<T> {
-  const giveUpAt = performance.now() + LOCK_TIMEOUT_MS;
+  const startedAt = performance.now();
   for (let pauseMs = 4; ; pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS)) {
     try {
       return await database.transaction(digests, body, options);
@@ -30,7 +31,10 @@ export async function transact<T>(
       if (error instanceof Rollback) return error.value;
       const kind = errorKind(error);
       const lostRace = kind === "conflict" || (kind === "locked" && !options.noWait);
-      if (!lostRace || options.hasEffects || performance.now() >= giveUpAt) throw withAdvice(error);
+      // A conflict is no wait, so even a call that will not wait tries again.
+      const limitMs = kind === "conflict" ? Math.max(waitMs, LOCK_TIMEOUT_MS) : waitMs;
+      if (!lostRace || options.hasEffects || performance.now() >= startedAt + limitMs)
+        throw withAdvice(error);
     }
     await sleep(Math.random() * pauseMs);
   }

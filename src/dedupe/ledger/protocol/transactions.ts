@@ -1,4 +1,4 @@
-import type { Call } from "../../engine/call.js";
+import { type Call, waitMsOf } from "../../engine/call.js";
 import { ignore } from "../../promises.js";
 import { attemptUnfinished, inProgress, isRejection } from "../../rejections.js";
 import type { Database, Transaction } from "../database.js";
@@ -95,10 +95,12 @@ export class Transactions {
       const thisTry = this.try;
       let attemptId = thisTry?.attemptId;
       const hasJoined = attemptId !== undefined;
+      // A try that has joined its attempt is no duplicate, and may have charged, so it always waits a little.
+      const waitMs = database.isPolled && !hasJoined ? waitMsOf(call) - call.waitedMs : undefined;
       try {
         for (;;) {
           const judgedBody = judged(call, { attemptId, hasJoined, usesSteps: thisTry !== undefined }, body);
-          const outcome = await transact(database, call.identity.keySet.digests, judgedBody, options);
+          const outcome = await transact(database, call.identity.keySet.digests, judgedBody, options, waitMs);
           if (outcome.kind === "reject") throw outcome.rejection;
           if (outcome.kind === "replay") this.move({ kind: "replayed", replay: outcome });
           if (outcome.kind === "started" && thisTry) thisTry.attemptId = outcome.attemptId;
