@@ -61,6 +61,7 @@ async function race(
     megabytes[side] = turn.peakMegabytes;
     return rateOf(turn);
   });
+  await plan.profiler.save();
   for (const side of SIDES) {
     await sides[side].caller.child.end("SIGKILL");
     await assertRows(sides[side].url, contenders[side].rows, sides[side].paid);

@@ -29,7 +29,7 @@ function summarize({ nodes }: Inspector.Profile): void {
 }
 
 export class Profiler {
-  readonly #file: string | undefined;
+  #file: string | undefined;
   #child: Child | undefined;
 
   /** Does nothing without a file. */
@@ -48,9 +48,11 @@ export class Profiler {
     return started;
   }
 
+  /** A row that ends its own processes calls this first. Later calls do nothing. */
   async save(): Promise<void> {
     const file = this.#file;
     if (!file || !this.#child) return;
+    this.#file = undefined;
     this.#child.signal("SIGUSR2");
     await this.#child.ready(() => existsSync(file));
     console.log(`Own CPU time by package, and then by function, from ${file}`);

@@ -1,4 +1,11 @@
-import { buildSchema, type GraphQLField, type GraphQLResolveInfo, type GraphQLSchema } from "graphql";
+import {
+  buildSchema,
+  type FieldNode,
+  type GraphQLField,
+  type GraphQLResolveInfo,
+  type GraphQLSchema,
+  Kind,
+} from "graphql";
 import { createDedupe, type Dedupe, type DedupeOptions } from "graphql-dedupe";
 
 export type Resolver<Args> = (args: Args, info: GraphQLResolveInfo) => unknown;
@@ -27,9 +34,10 @@ export function guarded<Args>(
   dedupe: Dedupe,
   resolver: Resolver<Args>,
 ): (args: Args) => Promise<unknown> {
-  const { resolve } = writeOf(schemaOf(sdl, dedupe, resolver));
+  const { resolve, type: returnType } = writeOf(schemaOf(sdl, dedupe, resolver));
+  const fieldNodes: readonly FieldNode[] = [{ kind: Kind.FIELD, name: { kind: Kind.NAME, value: "write" } }];
   return (args) => {
-    const info = { path: { key: "write" }, variableValues: {} } as GraphQLResolveInfo;
+    const info = { path: { key: "write" }, variableValues: {}, fieldNodes, returnType } as GraphQLResolveInfo;
     return resolve?.(undefined, args, {}, info) as Promise<unknown>;
   };
 }

@@ -1,7 +1,7 @@
 // A payment written through a database library. Arguments: the contender, the Redis URL, the database's, the
 // library, and for Prisma its compiled client.
 import { memoryStore } from "graphql-dedupe";
-import { knexLedger, kyselyLedger, pgLedger, prismaLedger, typeormLedger } from "graphql-dedupe/sql";
+import * as sql from "graphql-dedupe/sql";
 import { Redis } from "ioredis";
 import Redlock from "redlock";
 import { POOL_SIZE } from "../../../bench/pool-size.js";
@@ -29,6 +29,10 @@ const [contender, redisUrl, url, library, prismaClient] = process.argv.slice(2) 
 ];
 const dialect = url.startsWith("mysql") ? "mysql" : "postgres";
 
+// Under --against, the other commit may have no `ledgerPool`.
+const { knexLedger, kyselyLedger, ledgerPool = (pool) => pool, pgLedger, prismaLedger, typeormLedger } = sql;
+const hiddenPool = () => (contender.startsWith("dedupe") ? ledgerPool(poolOn(url)) : poolOn(url));
+
 /** Each gives its ledger, its own transaction, and how it writes a payment. `find` is for the hand-wired check. */
 const LIBRARIES = {
   async pg() {
@@ -48,7 +52,7 @@ const LIBRARIES = {
     const adapter =
       dialect === "mysql"
         ? new (await import("@prisma/adapter-mariadb")).PrismaMariaDb(url)
-        : new (await import("@prisma/adapter-pg")).PrismaPg({ connectionString: url, max: POOL_SIZE });
+        : new (await import("@prisma/adapter-pg")).PrismaPg(hiddenPool());
     // The callers outnumber the connections, and on a slow machine wait longer than Prisma's 2 s.
     const db = new PrismaClient({ adapter, transactionOptions: { maxWait: 30_000 } });
     return {
@@ -61,7 +65,7 @@ const LIBRARIES = {
 
   async Kysely() {
     const { Kysely, PostgresDialect } = await import("kysely");
-    const db = new Kysely({ dialect: new PostgresDialect({ pool: poolOn(url) }) });
+    const db = new Kysely({ dialect: new PostgresDialect({ pool: hiddenPool() }) });
     return {
       ledger: kyselyLedger(db, { dialect }),
       transaction: (body) => db.transaction().execute(body),
