@@ -8,6 +8,11 @@ export type Value = string | number;
 export interface Statement {
   readonly text: string;
   readonly values: readonly Value[];
+  /**
+   * For a statement that does no harm if only the ledger's statements and the COMMIT follow: a query that finds a
+   * row if it is needed. A driver whose ORM may have something else to send asks that first.
+   */
+  readonly onlyIf?: Statement | undefined;
 }
 
 export type Row = Readonly<Record<string, unknown>>;

@@ -22,13 +22,22 @@ export const MIKRO_ORM_MYSQL: Stack = {
   writesAfterDeadlock: true,
 };
 
+const OLDEST_TYPEORM = stack("TypeORM 0.3.11 on PostgreSQL", "postgres", "typeorm-0.3.11", true);
+
+/** On these, the ledger's statements travel with the ORM's BEGIN and COMMIT. */
+const LENT = [
+  stack("TypeORM on PostgreSQL", "postgres", "typeorm", true),
+  stack("Knex on PostgreSQL", "postgres", "knex", true),
+  stack("Kysely on ledgerPool", "postgres", "kysely-ledger-pool", false),
+  stack("Prisma on ledgerPool", "postgres", "prisma-ledger-pool", true),
+];
+export const LENT_STACKS: Stack[] = [...LENT, OLDEST_TYPEORM];
+
 /** The stacks that need a package from test/stacks. */
 export const ORM_STACKS: Stack[] = [
   PRISMA_POSTGRES,
-  stack("TypeORM on PostgreSQL", "postgres", "typeorm", true),
+  ...LENT,
   stack("Kysely on PostgreSQL", "postgres", "kysely", false),
-  stack("Knex on PostgreSQL", "postgres", "knex", true),
-  stack("Kysely on ledgerPool", "postgres", "kysely-ledger-pool", false),
   stack("Drizzle 1.0 on pg", "postgres", "drizzle-1-pg", true),
   stack("Drizzle on postgres.js", "postgres", "drizzle-postgres-js", false),
   stack("Sequelize on PostgreSQL", "postgres", "sequelize", false),
@@ -41,6 +50,7 @@ export const ORM_STACKS: Stack[] = [
 
 /** Each pairs an adapter and a dialect that the stacks above have tested apart, so these get a shorter suite. */
 export const FURTHER_STACKS: Stack[] = [
+  OLDEST_TYPEORM,
   KYSELY_MYSQL,
   MIKRO_ORM_MYSQL,
   stack("Kysely on SQLite", "sqlite", "kysely", false),

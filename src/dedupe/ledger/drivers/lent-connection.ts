@@ -187,7 +187,7 @@ export class LentConnection {
 
   async #commitWithHeldBack(args: readonly unknown[]): Promise<unknown> {
     try {
-      await this.#sendWithHeldBack({ text: textOf(args[0]), values: [] });
+      await this.#send([...this.#heldBack.splice(0), { text: textOf(args[0]), values: [] }]);
       return emptyResult("COMMIT");
     } catch (error) {
       // After an error the server skips the COMMIT, and not every ORM follows a failed one with a ROLLBACK.
@@ -206,11 +206,21 @@ export class LentConnection {
     return hasBegun ? this.#pass(args) : Promise.resolve(emptyResult("ROLLBACK"));
   }
 
+  /** For a transaction that goes on afterwards, so a statement is left out if it is not needed. */
   async #sendWithHeldBack(...last: Statement[]): Promise<readonly Row[]> {
-    const statements = [...this.#heldBack.splice(0), ...last];
+    // Only a first batch can be sent again, and only one with a statement of ours shows that the prepared ones are stale.
+    const isFirst = this.#stage === "beginning" && last.length > 0;
+    const statements: Statement[] = [];
+    for (const statement of [...this.#heldBack.splice(0), ...last]) {
+      const { onlyIf } = statement;
+      if (!onlyIf || (await this.#send([...statements.splice(0), onlyIf])).length > 0)
+        statements.push(statement);
+    }
+    return this.#send(statements, isFirst);
+  }
+
+  async #send(statements: readonly Statement[], isFirst = false): Promise<readonly Row[]> {
     if (this.#lost) throw this.#lost;
-    // Only a first batch can be sent again, and so only one with a statement of ours proves the prepared ones.
-    const isFirst = this.#stage === "beginning" && this.#hasSession && last.length > 0;
     this.#stage = "open";
     try {
       return await (isFirst ? this.#connection.firstBatch(statements) : this.#connection.batch(statements));

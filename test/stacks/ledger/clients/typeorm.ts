@@ -1,14 +1,13 @@
-import { DataSource, EntitySchema } from "typeorm";
 import { typeormLedger } from "../../../../src/dedupe/sql.js";
 import type { Client, Target } from "../../../ledger/stack.js";
 
-const Sale = new EntitySchema({
-  name: "Sale",
-  tableName: "sales",
-  columns: { item: { type: "text", primary: true } },
-});
-
-export async function connect({ url, dialect, connections }: Target): Promise<Client> {
+export async function connect({ url, dialect, connections }: Target, from = "typeorm"): Promise<Client> {
+  const { DataSource, EntitySchema } = await import(from);
+  const Sale = new EntitySchema({
+    name: "Sale",
+    tableName: "sales",
+    columns: { item: { type: "text", primary: true } },
+  });
   const db = await new DataSource({
     type: dialect,
     url,
