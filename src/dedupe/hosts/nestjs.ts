@@ -12,3 +12,6 @@ export function decoratorArgumentsOf({ extensions }: Field): Readonly<Record<str
 export function isCalledByNest(): boolean {
   return /@nestjs[\\/]graphql/.test(new Error().stack ?? "");
 }
+
+/** The fields whose resolver, written by Nest, only reads this property. The /nestjs entry fills it. */
+export const NEST_PROPERTIES: WeakMap<Field, string> = new WeakMap();

@@ -30,6 +30,17 @@ declare module "@nestjs/core" {
 
 declare module "@nestjs/graphql" {
   export function Extensions(value: Record<string, unknown>): MethodDecorator;
+  export interface PropertyMetadata {
+    readonly name: string;
+    readonly schemaName: string;
+    readonly methodName?: string;
+    readonly middleware?: readonly unknown[];
+    readonly options?: { readonly defaultValue?: unknown };
+  }
+  export const TypeMetadataStorage: {
+    getObjectTypesMetadata(): { name: string; target: object }[];
+    getObjectTypeMetadataByTarget(target: object): { properties?: PropertyMetadata[] } | undefined;
+  };
   export class GraphQLSchemaHost {
     readonly schema: import("graphql").GraphQLSchema;
   }

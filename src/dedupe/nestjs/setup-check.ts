@@ -10,6 +10,7 @@ import { bypassIn, FIELD_RESOLVER } from "./bypasses.js";
 import type { CallHandler, ExecutionContext } from "./execution.js";
 import { dedupeOf, fieldOf } from "./interceptor.js";
 import { watchMethods } from "./method-watch.js";
+import { noteProperties } from "./properties.js";
 
 /** Nest makes a `SetupCheck` for each module that uses it, and one of them is enough. */
 const firstOfApp = new WeakMap<ApplicationConfig, SetupCheck>();
@@ -71,6 +72,7 @@ export class SetupCheck {
 
     // A testing module or a worker may serve no GraphQL at all.
     if (endpoints.length > 0) {
+      for (const endpoint of endpoints) noteProperties(endpoint, methods);
       const schemas = endpoints.flatMap(({ schema }) => schema ?? []);
       for (const dedupe of this.#config.getGlobalInterceptors().flatMap((one) => dedupeOf(one) ?? [])) {
         const protector = protectorOf(dedupe);

@@ -1,17 +1,23 @@
 import {
   type FieldNode,
+  type GraphQLField,
   type GraphQLNamedType,
   type GraphQLResolveInfo,
   type GraphQLSchema,
   getNamedType,
   isObjectType,
 } from "graphql";
+import { NEST_PROPERTIES } from "../hosts/nestjs.js";
 import { exposedMemberOf } from "../hosts/pothos-results.js";
 import { objectTypesOf, selectedOf } from "./selection.js";
 
 // A resolver may load only the columns that its call selects. A repeat that selects more would get null for
 // the rest. So a result is stored with the selected paths at which it has no member, which rightly are null,
 // and a repeat that finds any other member absent is refused.
+
+/** Undefined if the field has a resolver of its own, as opposed to one that a framework has written. */
+export const memberReadBy = (field: GraphQLField<unknown, unknown>): string | undefined =>
+  field.resolve ? (exposedMemberOf(field) ?? NEST_PROPERTIES.get(field)) : field.name;
 
 /** The fields with no resolver of their own. Noted at start, since Apollo Server later wraps every field in place. */
 export class PlainFields {
@@ -21,7 +27,7 @@ export class PlainFields {
   add(schema: GraphQLSchema): void {
     for (const type of Object.values(schema.getTypeMap()).filter(isObjectType)) {
       for (const field of Object.values(type.getFields())) {
-        const member = field.resolve ? exposedMemberOf(field) : field.name;
+        const member = memberReadBy(field);
         if (member) this.#members.set(`${type.name}.${field.name}`, member);
       }
     }

@@ -5,8 +5,8 @@ import {
   isScalarType,
   isSpecifiedScalarType,
 } from "graphql";
-import { exposedMemberOf } from "../hosts/pothos-results.js";
 import { isNamedLikePassword } from "../identity/passwords.js";
+import { memberReadBy } from "./absent.js";
 import { itemsOf } from "./pending.js";
 import { firstSelected, objectTypesOf } from "./selection.js";
 
@@ -60,7 +60,7 @@ export class PasswordFilter {
     for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(value))) {
       if (type === WHOLE) this.#visit(member.value, WHOLE);
       for (const field of fields.filter(
-        (each) => lettersOf(exposedMemberOf(each) ?? each.name) === lettersOf(name),
+        (each) => lettersOf(memberReadBy(each) ?? each.name) === lettersOf(name),
       )) {
         this.#shown.set(value, (this.#shown.get(value) ?? new Set()).add(name));
         this.#visit(member.value, getNamedType(field.type));

@@ -90,13 +90,19 @@ describe("a timeout", () => {
   }
   const shouting = { intercept: (_execution, next) => next.handle().pipe(map((text) => `${text}!`)) };
   const global = (useValue) => ({ provide: APP_INTERCEPTOR, useValue });
+  /** The root module's providers would come before ours. */
+  function later(...interceptors: object[]) {
+    @Module({ providers: interceptors.map(global) })
+    class Later {}
+    return Later;
+  }
   const onceEnded = (invite) =>
     until(async () => ((answer) => answer !== "DUPLICATE_IN_PROGRESS" && answer)(await invite()));
 
   test.each(
     Object.entries({
       "a global provider": ({ work, timeout }) =>
-        create([ruled()], [resolverOf(work), global(shouting), global(timeout)]),
+        create([ruled(), later(shouting, timeout)], [resolverOf(work)]),
       async useGlobalInterceptors({ work, timeout }) {
         return (await create([ruled()], [resolverOf(work)])).useGlobalInterceptors(timeout, shouting);
       },
@@ -143,7 +149,7 @@ describe("a timeout", () => {
     const onEvent = vi.fn();
     const module = ruled({ onEvent, isFailure: (result) => result === "refused" });
     const invite = await listen(
-      await create([module], [resolverOf(slow.work), global(shouting), global(slow.timeout)]),
+      await create([module, later(shouting, slow.timeout)], [resolverOf(slow.work)]),
     );
     await slow.timedOut(invite);
     end(slow.runs[0]);
@@ -159,7 +165,7 @@ describe("a timeout", () => {
     const slow = slowApp();
     const fallback = { intercept: (_execution, next) => next.handle().pipe(catchError(() => of("later"))) };
     const invite = await listen(
-      await create([ruled()], [resolverOf(slow.work), global(fallback), global(slow.timeout)]),
+      await create([ruled(), later(fallback, slow.timeout)], [resolverOf(slow.work)]),
     );
     expect(await slow.timedOut(invite)).toBe("later");
     slow.runs[0].resolve("sent");
