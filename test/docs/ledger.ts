@@ -6,7 +6,7 @@ import { integer, pgTable, serial, text } from "drizzle-orm/pg-core";
 import pg from "pg";
 import { expect, onTestFinished } from "vitest";
 import { memoryStore } from "../../dist/dedupe/index.js";
-import { ledgerSql } from "../../dist/dedupe/sql.js";
+import { kyselyLedger, ledgerSql, prismaLedger } from "../../dist/dedupe/sql.js";
 import { generatedClient } from "../stacks/ledger/prisma-generate.js";
 import { newDatabase, readRows } from "../support/database.js";
 import { type Cases, database, newDedupe, serve } from "./example.js";
@@ -41,14 +41,14 @@ async function expectOneOrder({ createOrder, ledger }): Promise<void> {
   }
 }
 
-async function newPrisma() {
+async function newPrisma(adapter?) {
   const order =
     'model Order {\n id Int @id @default(autoincrement())\n sku String\n quantity Int\n @@map("orders")\n }';
   const { PrismaClient } = await import(
     await generatedClient("postgres", `${blocksOf("prisma", "prisma")[0]}\n${order}`)
   );
   const { PrismaPg } = fromStacks("@prisma/adapter-pg");
-  const adapter = new PrismaPg({ connectionString: await postgresWith(ledgerSql("postgres")) });
+  adapter ??= new PrismaPg({ connectionString: await postgresWith(ledgerSql("postgres")) });
   const prisma = new PrismaClient({ adapter });
   onTestFinished(() => prisma.$disconnect());
   return prisma;
@@ -121,6 +121,26 @@ export const ledger: Cases = {
     await example.up(db);
 
     await expectOneOrder(example);
+  },
+
+  async "docs/guides/ledger.md#round-trips"({ run }) {
+    const { Kysely, PostgresDialect } = fromStacks("kysely");
+    const pool = new pg.Pool({ connectionString: await postgresWith(ledgerSql("postgres")) });
+    onTestFinished(() => pool.end());
+    const { adapter, dialect } = await run({ pool, PostgresDialect, ...fromStacks("@prisma/adapter-pg") });
+    const onPrisma = prismaLedger(await newPrisma(adapter), { dialect: "postgres" });
+    const onKysely = kyselyLedger(new Kysely({ dialect }), { dialect: "postgres" });
+
+    await expectOneOrder({
+      ledger: onPrisma,
+      createOrder: (_, { input }, _context, info) =>
+        onPrisma.once(info, (tx) => tx.order.create({ data: input })),
+    });
+    // Both calls replay the order that Prisma has made.
+    await expectOneOrder({
+      ledger: onKysely,
+      createOrder: (_, _args, _context, info) => onKysely.once(info, () => ({ id: 2 })),
+    });
   },
 
   async "docs/guides/ledger.md#knex"({ run }) {
