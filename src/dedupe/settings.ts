@@ -16,7 +16,10 @@ const A_SECRET: Check = ["a string that is not empty", (value) => typeof value =
 /** `createDedupe`'s options, checked and with their defaults. */
 export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly leaseMs: number;
+  /** Infinity if unset. */
   readonly maxRunMs: number;
+  /** How long anything waits on a running call: `maxRunMs` or, if that is unset, a minute. */
+  readonly patienceMs: number;
   readonly idempotencyTtlMs: number;
   readonly classes: Classes;
   readonly plainFields: PlainFields;
@@ -63,11 +66,12 @@ export function settingsFrom(options: DedupeOptions): Settings {
     classes: ["an object of classes by name, such as { Order }", isRecord],
     onEvent: A_FUNCTION,
   } satisfies Record<keyof DedupeOptions, Check>);
-  const { onEvent, leaseMs = 5000, maxRunMs = 60_000, idempotencyTtlMs = 86_400_000, ...rest } = options;
+  const { onEvent, leaseMs = 5000, maxRunMs, idempotencyTtlMs = 86_400_000, ...rest } = options;
   return {
     ...rest,
     leaseMs,
-    maxRunMs,
+    maxRunMs: maxRunMs ?? Infinity,
+    patienceMs: maxRunMs ?? 60_000,
     idempotencyTtlMs,
     classes: new Classes(options.classes, options.ledger),
     plainFields: new PlainFields(),

@@ -75,7 +75,7 @@ export interface DedupeOptions<Context = unknown> {
   passwordSecret?: string | undefined;
   /** How long a dead holder blocks its keys. Default 5000. */
   leaseMs?: number | undefined;
-  /** When lease renewal stops and the call's signal aborts. Default 60000. */
+  /** When lease renewal stops and the call's signal aborts. Unset, a call keeps its keys for as long as it runs. */
   maxRunMs?: number | undefined;
   /** How long a sent idempotency key is kept. Default 24 hours. */
   idempotencyTtlMs?: number | undefined;
@@ -204,7 +204,7 @@ export interface Dedupe {
   resolveStep(id: string, name: string, value: unknown): Promise<void>;
   /** Ends an attempt. Call only when no step had an effect. False if it has ended or is undoing, or a try ran a step within the grace. */
   abandon(id: string): Promise<boolean>;
-  /** Refuses new calls and waits for running ones, up to `maxRunMs`. Your connections stay open. */
+  /** Refuses new calls and waits for running ones, up to `maxRunMs` or else a minute. Your connections stay open. */
   close(): Promise<void>;
 }
 

@@ -1,25 +1,37 @@
-// A booking is cancelled while the store cannot be told, and the very same request then books again.
-import { expect, test } from "vitest";
+// A booking is cancelled and made again by the very same request, while one store hears of neither.
+import { describe, expect, test } from "vitest";
 import { memoryStore } from "../../src/dedupe/index.js";
 import { guarded } from "../library/harness.js";
-import { openSqlite } from "./rig.js";
+import { newLedger } from "./in-memory.js";
 
-const SDL = `type Mutation {
-  book(seat: Int): Json @dedupe(keys: ["seat"], permanent: true, onDuplicate: REPLAY)
-}`;
+const SDL = `type Mutation { book(seat: Int): Json @dedupe(keys: ["seat"], permanent: true, onDuplicate: REPLAY) }`;
+const codec = { encode: (result) => JSON.stringify(result), decode: (text) => JSON.parse(text) };
 
-test.each([undefined, "a secret"])("a repeat gets the new booking, with the secret %s", async (secret) => {
-  const rig = await openSqlite();
-  const resolve = async (_, info) => ({ booking: await rig.sell(info, "seat") });
-  const start = (store) => guarded(SDL, { store, secret, resolve, ledger: rig.ledger });
-  const [cutOff, other] = [start(memoryStore()), start(memoryStore())];
-  const book = ({ call }) => call("book(seat: 1)");
+describe.each([
+  ["plain", {}],
+  ["encoded", { codec }],
+  ["encrypted", { secret: "s" }],
+])("with %s results", (_name, options) => {
+  function start() {
+    const ledger = newLedger();
+    let bookings = 0;
+    const resolve = async (_args, info) => ({ booking: await ledger.once(info, () => ++bookings) });
+    return [1, 2].map(() => guarded(SDL, { store: memoryStore(), ledger, resolve, ...options }));
+  }
 
-  const first = { booking: "seat #1" };
-  expect([await book(cutOff), await book(cutOff), cutOff.runs.length]).toEqual([first, first, 1]);
-  await other.dedupe.forget("Mutation.book", { seat: 1 });
-  expect(await book(other)).toEqual({ booking: "seat #2" });
+  test("a repeat is replayed by the store while its row stands", async () => {
+    const [{ call, runs }] = start();
+    const answers = [await call("book(seat: 1)"), await call("book(seat: 1)")];
 
-  expect([await book(cutOff), await book(cutOff)]).toEqual(Array(2).fill({ booking: "seat #2" }));
-  expect(rig.callbacks()).toBe(2);
+    expect([answers, runs.length]).toEqual([[{ booking: 1 }, { booking: 1 }], 1]);
+  });
+
+  test("a repeat gets the new booking, never the cancelled one", async () => {
+    const [stale, other] = start();
+    await stale.call("book(seat: 1)");
+    await other.dedupe.forget("Mutation.book", { seat: 1 });
+    await other.call("book(seat: 1)");
+
+    expect(await stale.call("book(seat: 1)")).toEqual({ booking: 2 });
+  });
 });

@@ -9,6 +9,7 @@ import type { World } from "./model/world.js";
 const ROUNDING_MS = 2;
 /** How long after a grant its lease may go to the next waiter. */
 const HANDED_ON_MS = 50;
+const MAX_AGE_AFTER_WAIT_MS = 30_000;
 /** The most that a call needs to learn whether its keys are free, if it has to free a stale one. */
 const ROUND_TRIPS_TO_ENTER = 5;
 
@@ -77,11 +78,13 @@ export function checkCommits(world: World, { resumes }: Options = {}): void {
   // After a step, the ledger judges a call in every mode.
   const writers = world.calls.filter(({ row, isGuarded }) => row && (isGuarded || resumes));
   for (const second of writers) {
-    // The ledger judges a call as of its start, or the end of its wait.
+    // The ledger judges a call as of its start, or a little later after a long wait.
     const tries = resumes
       ? world.calls.filter(({ request }) => request.text === second.request.text)
       : [second];
-    const moments = tries.map((call) => (call.request.waits ? call.enteredAt : call.startedAt));
+    const moments = tries.map((call) =>
+      Math.max(call.startedAt, call.request.waits ? call.enteredAt - MAX_AGE_AFTER_WAIT_MS : 0),
+    );
     const judgedAt = Math.max(...moments.filter((at) => at <= second.wroteAt));
     for (const first of writers.filter(({ wroteAt }) => wroteAt < second.wroteAt)) {
       const key = sharedKeys(first, second).find(
@@ -96,29 +99,13 @@ export function checkCommits(world: World, { resumes }: Options = {}): void {
 }
 
 /** Whether the writer's key was forgotten, for certain and for good, before the call began. */
-function wasForgotten(
-  { forgettings, calls, app, tables }: World,
-  { name }: Key,
-  writer: Call,
-  call: Call,
-): boolean {
+function wasForgotten({ forgettings, app, tables }: World, { name }: Key, writer: Call, call: Call): boolean {
   const keptAt = app.hasLedger ? writer.wroteAt : writer.answeredAt;
   // If a cancellation could not tell the store and the database cannot answer, the store's word stands.
   const readsRows = call.server.troubledMs(tables.actor, call.startedAt, call.answeredAt) === 0;
-  // It also stands if the very same request has committed again, without the store or alongside this call.
-  const isRepeated = calls.some(
-    (other) =>
-      other.request.text === writer.request.text &&
-      other.wroteAt > writer.wroteAt &&
-      other.wroteAt < call.answeredAt &&
-      (other.proceeded || other.startedAt < writer.answeredAt || call.startedAt < other.wroteAt),
-  );
   return forgettings.some(
     ({ keys, startedAt, endedAt, isCancellation }) =>
-      keys.includes(name) &&
-      startedAt > keptAt &&
-      endedAt < call.startedAt &&
-      (!isCancellation || (readsRows && !isRepeated)),
+      keys.includes(name) && startedAt > keptAt && endedAt < call.startedAt && (!isCancellation || readsRows),
   );
 }
 

@@ -95,6 +95,13 @@ export const GUARDS = {
     name: "rowsMayOverrule",
     weaken: never,
   },
+  /** A record does not outlive its row, even if the same request has written another. */
+  "row-stamp": {
+    scenario: "seats",
+    file: "ledger/protocol/row-stamp.ts",
+    name: "isOfAnotherRow",
+    weaken: never,
+  },
   /** An operator cannot abandon an attempt within the grace of a step's start. */
   "grace-before-abandon": {
     scenario: "payments",

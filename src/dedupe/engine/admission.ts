@@ -3,10 +3,10 @@ import { newOwner } from "../owner.js";
 import { sleep } from "../promises.js";
 import { attemptUndone, inProgress, unavailable } from "../rejections.js";
 import { freeing, type Hold, isKept, type Records } from "../stores/store.js";
-import { begin, type Call, waitMsOf } from "./call.js";
+import { type Call, limitAgeAfterWait, waitMsOf } from "./call.js";
 import type { DatabaseGuard } from "./database-guard.js";
 import { decideByRecords, labelAmong, type Reject, type Replay, reject, type Wait } from "./decision.js";
-import { Lock } from "./lock.js";
+import { Lock, leaseMsOf } from "./lock.js";
 import { report } from "./reporting.js";
 import type { Waiter, WaitQueues, Wakes } from "./wait-queues.js";
 
@@ -38,7 +38,7 @@ type Answer = Run | Reject | Blocked;
 export const run = (lock: Lock): Run => ({ kind: "run", lock });
 
 function newHold({ identity: { keySet, fingerprint }, settings }: Call): Hold {
-  return { keys: keySet, owner: newOwner(), fingerprint, leaseMs: settings.leaseMs };
+  return { keys: keySet, owner: newOwner(), fingerprint, leaseMs: leaseMsOf(settings) };
 }
 
 /** What `onOutage` says. A call that proceeds gets a hold, so that its success is kept if the store is back by then. */
@@ -125,7 +125,7 @@ export class Admission {
         signal?.throwIfAborted();
         // 1. Sleep. Skip that if the earlier waiters left during our read: nobody would wake us.
         if (!blocked.onlyRead || this.#isBehindOthers(waiter)) await this.#queues.sleep(waiter, leftMs());
-        begin(call);
+        limitAgeAfterWait(call);
 
         // 2. Take the lease that was passed on, or else ask the store again.
         const inherited = waiter.takeInherited();

@@ -7,6 +7,7 @@ import type { Settings } from "../settings.js";
 import type { Mode } from "../types.js";
 
 const DEFAULT_WAIT_MS = 5000;
+const MAX_AGE_AFTER_WAIT_MS = 30_000;
 
 /** How a resolver ended. "failed" is a returned value which means that nothing was written. */
 export type Ending =
@@ -66,7 +67,7 @@ export interface Call {
   /** Why the call could not be identified, if its mode let it run all the same. Its first step throws this. */
   skippedRejection: { readonly error: unknown } | undefined;
   resumes: Resumed | undefined;
-  /** The moment as of which the ledger judges it, on the monotonic clock and on the wall clock. */
+  /** When it reached the guard, as of which the ledger judges it, on the monotonic clock and on the wall clock. */
   beganAt: number;
   beganAtWall: number;
   waitedMs: number;
@@ -93,8 +94,8 @@ export function newCall(
     tenant: undefined,
     skippedRejection: undefined,
     resumes: undefined,
-    beganAt: 0,
-    beganAtWall: 0,
+    beganAt: performance.now(),
+    beganAtWall: Date.now(),
     waitedMs: 0,
     heldMs: 0,
     reported: undefined,
@@ -105,14 +106,14 @@ export function waitMsOf({ rule, identity }: Call): number {
   return rule.waitMs ?? (identity.canReplay ? DEFAULT_WAIT_MS : 0);
 }
 
-/** Marks the moment as of which the ledger judges the call: its arrival, or the end of a wait. */
-export function begin(call: Call): void {
-  call.beganAt = performance.now();
-  call.beganAtWall = Date.now();
+/** A long wait must not use up the ledger's grace, so the call then counts as having begun later. */
+export function limitAgeAfterWait(call: Call): void {
+  call.beganAt = Math.max(call.beganAt, performance.now() - MAX_AGE_AFTER_WAIT_MS);
+  call.beganAtWall = Math.max(call.beganAtWall, Date.now() - MAX_AGE_AFTER_WAIT_MS);
 }
 
 /**
- * The time since `begin`, by whichever clock says more: the wall clock can be set back, and the
+ * The time since the call began, by whichever clock says more: the wall clock can be set back, and the
  * monotonic one stands still in a suspended machine.
  */
 export function ageMsOf({ beganAt, beganAtWall }: Call): number {

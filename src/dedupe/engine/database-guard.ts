@@ -4,6 +4,7 @@ import type { Settings } from "../settings.js";
 import type { KeySet, Records, TimedRecord } from "../stores/store.js";
 import type { Claim, Dedupe, ForgetTarget, ResumedAttempt } from "../types.js";
 import type { Call, Ending } from "./call.js";
+import type { Lock } from "./lock.js";
 
 /** What a guard is given by the `dedupe` that it serves. */
 export interface GuardHost {
@@ -16,9 +17,14 @@ export interface GuardHost {
 /** What the store does with a call's keys: as the resolver's ending says, that and defer to the ledger, or free them. */
 export type KeysAfter = "followResolver" | "deferToLedger" | "free";
 
+/** What a session may know of its call's hold on the store. */
+export type Lease = Pick<Lock, "signal" | "isHeld">;
+
 /** One call's use of the database. */
 export interface DatabaseSession extends Pick<Claim, "replayed" | "step" | "leaveOpen" | "abandon" | "undo"> {
   readonly keysAfter: KeysAfter;
+  /** The text to store under a permanent key that defers to the ledger, marked so that it outlives no other row. */
+  tieToRow(text: string): string;
   /** The call's ending, given the resolver's. Never rejects. */
   finish(ending: Ending): Promise<Ending>;
 }
@@ -36,8 +42,7 @@ export interface Resumption {
 }
 
 export interface DatabaseGuard {
-  /** `lock.signal` is for the callbacks of steps. */
-  open(call: Call, lock: { readonly signal: AbortSignal }): DatabaseSession;
+  open(call: Call, lease: Lease): DatabaseSession;
   /** Rejects only if the store fails. If the database cannot tell, the records stand. */
   review(call: Call, records: Records): Promise<SecondOpinion>;
   /** Whether an open attempt holds one of the call's keys. False if the database cannot tell. */

@@ -2,7 +2,7 @@ import { isRejection, unavailable } from "../rejections.js";
 import type { Settings } from "../settings.js";
 import { freeing, type Hold, type Retention } from "../stores/store.js";
 import { Admission, type Decision, run } from "./admission.js";
-import { begin, type Call, type Ending } from "./call.js";
+import type { Call, Ending } from "./call.js";
 import type { DatabaseGuard } from "./database-guard.js";
 import { observationOf, reject } from "./decision.js";
 import { chooseMode, identify, skipRejection } from "./identify.js";
@@ -13,12 +13,19 @@ import { Settler } from "./settler.js";
 import { WaitQueues } from "./wait-queues.js";
 
 /** What the store should do with each key of a call that has ended. */
-function retentionsOf({ call, keysAfter, keepsOnFailure }: Running, ending: Ending): Retention[] {
+function retentionsOf({ call, session, keysAfter, keepsOnFailure }: Running, ending: Ending): Retention[] {
   const { keys, keySet, canReplay } = call.identity;
   if (keysAfter === "free" || !(ending.kind === "succeeded" || keepsOnFailure)) return freeing(keySet);
   const text = ending.kind === "succeeded" && canReplay ? call.front.store(call, ending.result) : undefined;
   const inLedger = keysAfter === "deferToLedger";
-  return keys.map(({ ttlMs, holdsResult }) => ({ ttlMs, result: holdsResult ? text : undefined, inLedger }));
+  return keys.map(({ ttlMs, holdsResult }) => {
+    const result = holdsResult ? text : undefined;
+    return {
+      ttlMs,
+      inLedger,
+      result: result && inLedger && ttlMs === Infinity ? session?.tieToRow(result) : result,
+    };
+  });
 }
 
 /** Takes each call to a guarded field from its arguments to its answer. */
@@ -55,7 +62,6 @@ export class Engine {
       } catch (error) {
         skipRejection(call, error);
       }
-      begin(call);
 
       // 2. Decide.
       let decision: Decision;
@@ -86,10 +92,10 @@ export class Engine {
     }
   }
 
-  /** Refuses new calls, and waits up to `maxRunMs` for those under way. */
+  /** Refuses new calls, and waits up to `patienceMs` for those under way. */
   async close(): Promise<void> {
     await new Promise<void>((resolve) => {
-      const timer = setTimeout(resolve, this.#settings.maxRunMs);
+      const timer = setTimeout(resolve, this.#settings.patienceMs);
       this.#onIdle = () => resolve(clearTimeout(timer));
       if (this.#calls === 0) this.#onIdle();
     });

@@ -1,3 +1,4 @@
+import type { Settings } from "../settings.js";
 import type { Hold } from "../stores/store.js";
 import type { Call } from "./call.js";
 import { report } from "./reporting.js";
@@ -12,6 +13,14 @@ const LOSSES: Record<Loss, string> = {
 
 /** How long after asking for a lease we trust it: the store's clock may run 1% fast, and rounds its times. */
 const validMs = (leaseMs: number): number => leaseMs * 0.99 - 2;
+
+/** A lease may be this old when its call starts, as when it was handed on. */
+const START_MS = 100;
+
+/** A store in this process dies with its holders, so its leases need no renewal, and a stall cannot end them. */
+export function leaseMsOf({ store, leaseMs, maxRunMs }: Settings): number {
+  return store.outlivesProcess ? leaseMs : maxRunMs + START_MS;
+}
 
 /** A call's permission to run. It keeps the call's keys alive, and aborts its signal when they may be someone else's. */
 export class Lock {
@@ -52,9 +61,15 @@ export class Lock {
     this.#arm(now);
   }
 
+  /** Whether the store granted the keys, and they have been the call's ever since. */
+  get isHeld(): boolean {
+    this.#checkTime(performance.now());
+    return this.askedAt !== undefined && !this.#loss;
+  }
+
   get signal(): AbortSignal {
     // Check the clock now: after a pause of the process the timer is late, and the resolver may be about to write.
-    if (!this.#stopped) this.#checkTime(performance.now());
+    this.#checkTime(performance.now());
     this.#controller ??= new AbortController();
     this.#abortIfLost();
     return this.#controller.signal;
@@ -78,18 +93,21 @@ export class Lock {
   }
 
   #confirmed({ leaseMs }: Hold, askedAt: number): void {
-    this.#validUntil = askedAt + validMs(leaseMs);
-    this.#renewAt = askedAt + leaseMs / 3;
+    const isRemote = this.#call.settings.store.outlivesProcess;
+    this.#validUntil = askedAt + (isRemote ? validMs(leaseMs) : leaseMs);
+    if (isRemote) this.#renewAt = askedAt + leaseMs / 3;
   }
 
   #arm(now: number): void {
     clearTimeout(this.#timer);
     if (this.#stopped) return;
     const next = Math.min(this.#renewAt, this.#endsAt, this.#loss ? Infinity : this.#validUntil);
+    if (next === Infinity) return;
     this.#timer = setTimeout(() => this.#tick(), Math.max(1, Math.ceil(next - now))).unref();
   }
 
   #checkTime(now: number): void {
+    if (this.#stopped) return;
     if (now >= this.#endsAt) {
       this.stop();
       this.lose("maxRunMs");

@@ -39,7 +39,8 @@ export class Settler {
         const windowMs = Math.max(...retentions.map(({ ttlMs }) => ttlMs));
         report(call, { type: "storeError", operation: windowMs > 0 ? "keep" : "release", error });
         // A release is retried for one lease only: by then the keys have expired by themselves.
-        const giveUpAt = since + Math.max(hold.leaseMs, Math.min(windowMs, call.settings.maxRunMs));
+        const giveUpAt =
+          since + Math.max(call.settings.leaseMs, Math.min(windowMs, call.settings.patienceMs));
         this.#pending.add({ hold, retentions, since, giveUpAt });
         this.#schedule();
       },

@@ -16,7 +16,7 @@ export function startGuard(database: Database, { settings, warn, keysOf }: Guard
   const reads = new SharedReads(database);
   const stopSweeping = startSweeping(database, warn);
   return {
-    open: (call, lock) => new Session(call, context, lock),
+    open: (call, lease) => new Session(call, context, lease),
     review: (call, records) => review(reads, call, records),
     hasAttempt: async ({ tenant, identity }) =>
       (await reads.read(tenant, identity.keySet.digests))?.some(isHeldByAttempt) ?? false,
@@ -31,6 +31,6 @@ export function startGuard(database: Database, { settings, warn, keysOf }: Guard
       resolveStep: (id, name, value) => resolveStep(context, id, name, value),
       abandon: (id) => abandonAttempt(context, id),
     },
-    close: () => Promise.race([stopSweeping(), sleep(settings.maxRunMs, { ref: false })]),
+    close: () => Promise.race([stopSweeping(), sleep(settings.patienceMs, { ref: false })]),
   };
 }

@@ -31,6 +31,8 @@ export type OnceEnding =
   | {
       readonly kind: "committed";
       readonly value: unknown;
+      /** What the rows keep of the value. */
+      readonly text: string | undefined;
       readonly forgotten: readonly KeySet[];
       /** Whether the callback wrote. Undefined if the database was not asked. */
       readonly wrote: boolean | undefined;
@@ -38,25 +40,27 @@ export type OnceEnding =
   | { readonly kind: "failure"; readonly value: unknown }
   | { readonly kind: "threw"; readonly error: unknown };
 
-/** Writes the rows that make the call's duplicates replay `value` or be refused, and ends its attempt. */
+/** Writes the rows that make the call's duplicates replay `value` or be refused, and ends its attempt. Returns their result. */
 export function* writeSuccess(
   tx: Transaction,
   call: Call,
   { attempt, rows }: NoConflict,
   value: unknown,
-): Program<void> {
+): Program<string | undefined> {
   const { keys, fingerprint, canReplay } = call.identity;
   const graceMs = graceMsOf(call.settings);
   const text = canReplay ? call.front.store(call, value) : undefined;
   if (attempt) {
     attempt.hold(call, rows, graceMs);
-    return yield* attempt.succeed(tx, text, graceMs);
+    yield* attempt.succeed(tx, text, graceMs);
+    return text;
   }
   const kept: ClaimRow[] = [];
   for (const { digest, ttlMs, holdsResult } of keys)
     if (ttlMs > 0)
       kept.push({ digest, fingerprint, result: holdsResult ? text : undefined, remainingMs: ttlMs });
   if (kept.length > 0) yield* tx.write(kept, graceMs);
+  return text;
 }
 
 function keysToForget({ call, context, forget }: OnceRequest, value: unknown): KeySet[] {
@@ -90,8 +94,8 @@ export function* runOnce(
   const wrote = (yield* tx.afterCallback()) ?? (watchesWrites || undefined);
   const forgotten = keysToForget(once, value);
   if (forgotten.length > 0) yield* tx.delete(withStepValuesKeys(forgotten.flatMap(({ digests }) => digests)));
-  if (found) yield* writeSuccess(tx, call, found, value);
-  return { kind: "committed", value, forgotten, wrote };
+  const text = found && (yield* writeSuccess(tx, call, found, value));
+  return { kind: "committed", value, text, forgotten, wrote };
 }
 
 export function warnIfNothingWritten({ call, context: { emptyCommits } }: OnceRequest, wrote: boolean): void {

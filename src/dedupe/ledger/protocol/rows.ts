@@ -5,10 +5,10 @@ import { ATTEMPT_MARK, type ClaimRow } from "../database.js";
 
 /**
  * How long an expired row stays, for the calls that began before it expired: long enough for any
- * call that ends within `maxRunMs`, with a minute to spare for a pause.
+ * call that ends within `patienceMs`, with a minute to spare for a pause.
  */
-export function graceMsOf({ maxRunMs }: Settings): number {
-  return Math.max(60_000, maxRunMs) + 60_000;
+export function graceMsOf({ patienceMs }: Settings): number {
+  return Math.max(60_000, patienceMs) + 60_000;
 }
 
 /** The row, if it was live `ageMs` ago. */

@@ -1,12 +1,12 @@
 // One call's use of the ledger: `once`, and how the call ends. state.ts has the rules, and steps/ the attempts.
 import type { Call, Ending } from "../../engine/call.js";
-import type { DatabaseSession, KeysAfter } from "../../engine/database-guard.js";
+import type { DatabaseSession, KeysAfter, Lease } from "../../engine/database-guard.js";
 import { A_FUNCTION, checkOptions } from "../../options.js";
 import { attemptUnfinished } from "../../rejections.js";
 import type { Claim, Mode, OnceOptions } from "../../types.js";
 import type { Callback, TransactionOptions } from "../database.js";
 import { hadNoTurn, isTransient } from "../errors.js";
-import { abandon, leaveOpen, step, undo } from "../steps/actions.js";
+import { abandon, leaveOpen, step, undo, withSignal } from "../steps/actions.js";
 import { Try } from "../steps/try.js";
 import { type LedgerReplay, type NoConflict, unavailableFor } from "./judge.js";
 import { freeInStore } from "./keys.js";
@@ -19,6 +19,7 @@ import {
   warnIfNothingWritten,
   writeSuccess,
 } from "./once.js";
+import { tiedToRow } from "./row-stamp.js";
 import { keysAfter, verdictOf } from "./state.js";
 import { transact } from "./transact.js";
 import { Transactions } from "./transactions.js";
@@ -31,12 +32,12 @@ function modeOf(own: Transactions): Mode {
 export class Session implements DatabaseSession {
   readonly #own: Transactions;
   readonly #context: LedgerContext;
-  readonly #lock: { readonly signal: AbortSignal };
+  /** The stored result in the rows that the call has committed. */
+  #rowResult: string | undefined;
 
-  constructor(call: Call, context: LedgerContext, lock: { readonly signal: AbortSignal }) {
-    this.#own = new Transactions(call, context.database);
+  constructor(call: Call, context: LedgerContext, lease: Lease) {
+    this.#own = new Transactions(call, context.database, lease);
     this.#context = context;
-    this.#lock = lock;
   }
 
   get replayed(): boolean {
@@ -47,10 +48,14 @@ export class Session implements DatabaseSession {
     return keysAfter(this.#own.state, this.#own.try !== undefined);
   }
 
+  tieToRow(text: string): string {
+    return tiedToRow(text, this.#rowResult);
+  }
+
   step(...[name, callback, options = {}]: Parameters<Claim["step"]>): Promise<never> {
     if (typeof callback !== "function") throw new TypeError("step takes a name and a function.");
     const send = (key: string, attemptId: string): unknown =>
-      callback({ key, signal: this.#lock.signal, attemptId });
+      withSignal(this.#own, (signal) => callback({ key, signal, attemptId }));
     return step(this.#own, name, send, options) as Promise<never>;
   }
 
@@ -64,7 +69,7 @@ export class Session implements DatabaseSession {
 
   undo(callback: Parameters<Claim["undo"]>[0]): Promise<void> {
     if (typeof callback !== "function") throw new TypeError("undo takes a function.");
-    return undo(this.#own, (key) => callback({ key, signal: this.#lock.signal }));
+    return undo(this.#own, (key) => withSignal(this.#own, (signal) => callback({ key, signal })));
   }
 
   once(
@@ -123,6 +128,7 @@ export class Session implements DatabaseSession {
         own.move({ kind: ending.value instanceof Error ? "rolledBack" : "rolledBackByIsFailure" });
         return ending.value;
       case "committed":
+        this.#rowResult = ending.text;
         own.move({ kind: "committed", value: ending.value, keys });
         if (ending.wrote !== undefined) warnIfNothingWritten(once, ending.wrote);
         if (ending.forgotten.length > 0)
@@ -175,10 +181,13 @@ export class Session implements DatabaseSession {
     const own = this.#own;
     const committable = (found: NoConflict): NoConflict => this.#committable(found);
     const outcome = await own.lockAndRun(function* (tx, found) {
-      yield* writeSuccess(tx, own.call, committable(found), result);
-      return { kind: "committed" as const };
+      return {
+        kind: "committed" as const,
+        text: yield* writeSuccess(tx, own.call, committable(found), result),
+      };
     });
     if (outcome.kind === "replay") return { kind: "replayed", result: await outcome.restore() };
+    this.#rowResult = outcome.text;
     own.move({ kind: "committed", value: result, keys: "deferToLedger" });
     return { kind: "succeeded", result };
   }

@@ -1,6 +1,7 @@
-import { type Call, waitMsOf } from "../../engine/call.js";
+import { ageMsOf, type Call, waitMsOf } from "../../engine/call.js";
+import type { Lease } from "../../engine/database-guard.js";
 import { ignore } from "../../promises.js";
-import { attemptUnfinished, inProgress, isRejection } from "../../rejections.js";
+import { attemptUnfinished, inProgress, isRejection, type Rejection } from "../../rejections.js";
 import type { Database, Transaction } from "../database.js";
 import { errorKind, isTransient } from "../errors.js";
 import type { Program } from "../program.js";
@@ -8,6 +9,7 @@ import { Attempt } from "../steps/attempt.js";
 import { Try } from "../steps/try.js";
 import { type Body, judged, type LedgerReplay, lockedKey, unavailableFor } from "./judge.js";
 import type { OnceEnding } from "./once.js";
+import { graceMsOf } from "./rows.js";
 import { type Action, type Event, next, OBJECTIONS, type Objection, type State } from "./state.js";
 import { type TransactOptions, transact } from "./transact.js";
 
@@ -42,6 +44,7 @@ export class Transactions {
   constructor(
     readonly call: Call,
     readonly database: Database,
+    readonly lease: Lease,
   ) {
     this.#state = { kind: call.resumes ? "leftOpen" : "unused" };
     this.try = call.resumes && new Try(call);
@@ -101,7 +104,7 @@ export class Transactions {
         for (;;) {
           const judgedBody = judged(call, { attemptId, hasJoined, usesSteps: thisTry !== undefined }, body);
           const outcome = await transact(database, call.identity.keySet.digests, judgedBody, options, waitMs);
-          if (outcome.kind === "reject") throw outcome.rejection;
+          if (outcome.kind === "reject") throw this.#unlessTooSlow(outcome.rejection);
           if (outcome.kind === "replay") this.move({ kind: "replayed", replay: outcome });
           if (outcome.kind === "started" && thisTry) thisTry.attemptId = outcome.attemptId;
           if (outcome.kind !== "join") return outcome;
@@ -111,6 +114,17 @@ export class Transactions {
         throw this.forResolver(error, options);
       }
     });
+  }
+
+  /** A call that is older than the grace may retry if it was paused. One that is simply slow would fail in every try. */
+  #unlessTooSlow(rejection: Rejection): Error {
+    const { call } = this;
+    const graceMs = graceMsOf(call.settings);
+    const isSlow = call.settings.maxRunMs === Infinity && ageMsOf(call) > graceMs && this.lease.isHeld;
+    if (!isSlow || rejection.code !== "DEDUPE_UNAVAILABLE") return rejection;
+    return new Error(
+      `${call.rule.field} reached the ledger after more than ${graceMs / 1000} s, too late to rule out a duplicate. Set the maxRunMs option to the longest that a call may take.`,
+    );
   }
 
   /** Runs `body` with the call's attempt locked. Undefined if the call has joined none yet, or that has ended. */

@@ -17,6 +17,25 @@ const DEFAULT_RETRY_FOR_MS = 23 * 3_600_000;
 /** A step has its value from an earlier try, or must be run. */
 type Start = { readonly kind: "done"; readonly text: string } | { readonly kind: "run"; readonly step: Step };
 
+/**
+ * Gives the callback of a step or of `undo` its signal. With no `maxRunMs` the lease's own may never abort, yet
+ * a request must stop within the grace, after which an operator may abandon its attempt.
+ */
+export async function withSignal(
+  { call: { settings }, lease }: Transactions,
+  callback: (signal: AbortSignal) => unknown,
+): Promise<unknown> {
+  if (settings.maxRunMs !== Infinity) return callback(lease.signal);
+  const limit = new AbortController();
+  const abort = (): void => limit.abort(new DOMException("The step has run for a minute.", "AbortError"));
+  const timer = setTimeout(abort, settings.patienceMs).unref();
+  try {
+    return await callback(AbortSignal.any([lease.signal, limit.signal]));
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
 /** Commits the step's key, then runs the callback, and then commits its value. */
 export async function step(
   own: Transactions,
