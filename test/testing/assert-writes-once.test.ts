@@ -256,6 +256,18 @@ describe.skipIf(missing("postgres"))("assertWritesOnce", () => {
         /no database guard.*\n.*Remedy: Do the write inside ledger.once/,
       ],
       ["a field with no window", { rule: "ttlMs: 0, waitMs: 30000" }, REPEATS, /has no window/],
+      [
+        "keys that are kept although the write was rolled back",
+        {
+          rule: 'keys: ["sku"]',
+          resolve(args, info) {
+            claimOf(info).keep();
+            return rightly(args, info);
+          },
+        },
+        ["rollback"],
+        /its retry was turned away.*\n.*keep\(\)/,
+      ],
       ["a field that is only observed", { options: { mode: "observe" } }, REPEATS, /the mode "observe"/],
       [
         "a new idempotency key for each send",

@@ -29,6 +29,11 @@ export const NOT_COUNTED: Diagnosis = {
   remedy: "Count the rows that the mutation adds, in the server's database, and afresh each time.",
 };
 
+export const KEPT_AFTER_ROLLBACK: Diagnosis = {
+  cause: "The failed call kept its keys, so its retry was turned away and the write is lost.",
+  remedy: "Do not call claimOf(info).keep() for a write that ledger.once can roll back.",
+};
+
 function quoted(value: unknown): string {
   const { message } = (value ?? {}) as { message?: unknown };
   const text = typeof message === "string" ? message : inspect(value, { depth: 4, breakLength: Infinity });

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { areEqual, type Counts, change, describe, exceeds, NOTHING, sum } from "./counts.js";
 import {
   type Diagnosis,
+  KEPT_AFTER_ROLLBACK,
   NOT_GUARDED,
   UNEVEN_COUNT,
   whyNotWritten,
@@ -108,6 +109,9 @@ export const SCENARIOS = {
       const diagnosis = whySurvivedRollback(failed.wrote, lone.wrote);
       return failure("A call whose transaction was rolled back", failed.wrote, NOTHING, diagnosis);
     }
+    const wasRefused = retry.traces.length > 0 && !retry.traces.some(({ ranResolver }) => ranResolver);
+    if (wasRefused && failed.traces.some(({ usedOnce }) => usedOnce))
+      return failure(what, total, lone.wrote, KEPT_AFTER_ROLLBACK);
     return unlessWritten(what, { ...retry, wrote: total }, lone);
   },
 } satisfies Record<string, Scenario>;
