@@ -14,7 +14,7 @@ const QUICK = [
   "test/ledger/overlapping-tries.test.ts",
   "test/ledger/sqlite-suite.test.ts",
   "test/ledger/state.test.ts",
-  "test/client/rules.test.ts",
+  "test/client/rules/*.test.ts",
   "test/stores/memory.test.ts",
   "test/chaos/history.test.ts",
   "test/simulation/simulation.test.ts",
