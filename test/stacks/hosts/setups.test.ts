@@ -46,6 +46,9 @@ let load: Awaited<ReturnType<typeof buildSetups>>;
 /** What to undo after the last test, in reverse order. */
 const closers: (() => unknown)[] = [];
 
+const warnings: string[] = [];
+process.on("warning", ({ name, message }) => name === "DedupeWarning" && warnings.push(message));
+
 function open(name: string, instance?: string) {
   const module = load(name, instance);
   closers.push(() => module.dedupe?.close());
@@ -289,10 +292,12 @@ describe.skipIf(missing("redis", "postgres"))("examples/set-ups", () => {
       schema: dedupe.apply(buildSchema(dedupe.typeDefs + load("schema").sdl)),
       source: 'mutation { createOrder(input: { reference: "traced", quantity: 1 }) { id } }',
       rootValue: { createOrder: { id: 1 } },
-      contextValue: { user: { id: "ada" } },
+      contextValue: { user: { id: "ada", mayOrder: true } },
     });
     expect(exporter.getFinishedSpans()).toMatchObject([
       { name: "dedupe Mutation.createOrder", attributes: { "dedupe.outcome": "succeeded" } },
     ]);
   });
+
+  test("none of them has given a warning", () => expect(warnings).toEqual([]));
 });
