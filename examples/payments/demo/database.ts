@@ -72,11 +72,12 @@ function startServer(): Database {
 
   call("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync");
   call("pg_ctl", "start", "-l", "log", "-o", `-h '' -p 5432 -k '${folder}'`);
-  return {
-    url: `postgres://postgres@${encodeURIComponent(folder)}:5432/postgres`,
-    remove() {
-      call("pg_ctl", "stop", "-m", "immediate");
-      rmSync(folder, { recursive: true });
-    },
-  };
+  function remove(): void {
+    process.off("exit", remove);
+    call("pg_ctl", "stop", "-m", "immediate");
+    rmSync(folder, { recursive: true });
+  }
+  // Nest ends the process if the app cannot start, and the server must not outlive that.
+  process.on("exit", remove);
+  return { url: `postgres://postgres@${encodeURIComponent(folder)}:5432/postgres`, remove };
 }
