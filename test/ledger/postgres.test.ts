@@ -169,7 +169,8 @@ describe.skipIf(missing("postgres"))("the driver for a pg.Pool", () => {
 
   test("a plan that was made for an empty table is not kept when the table has grown", async () => {
     const rig = await openPostgres({ max: 1 });
-    const { call } = rig.server({ ledger: withoutSweep(rig.ledger) });
+    // An observed call searches for a key with no window before its callback.
+    const { call } = rig.server({ mode: "observe", ledger: withoutSweep(rig.ledger) });
     const scanned = sql`select seq_tup_read from pg_stat_xact_user_tables where relname = 'dedupe_claims'`;
     const finish = async (tx) => Number((await tx.execute(scanned)).rows[0].seq_tup_read);
     await rig.exec("vacuum analyze dedupe_claims");

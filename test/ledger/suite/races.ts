@@ -34,6 +34,21 @@ export const races = (rig: Rig) =>
       expect(await rig.sales()).toEqual(["row"]);
     });
 
+    test("edits of a ttlMs 0 field never overlap, and leave no row", async () => {
+      // Each edit writes how many sales it has seen.
+      const edit = (tx) =>
+        rig.after(rig.raw(tx, "select item from sales"), (seen) =>
+          rig.after(rig.insert(tx, `${seen.length}`), () => "edited"),
+        );
+      const resolve = (_args, info) => rig.ledger.once(info, edit);
+
+      expect(await together(Array(8).fill('mutex(item: "tea")'), { resolve })).toEqual(
+        Array(8).fill("edited"),
+      );
+      expect(await rig.sales()).toEqual([..."01234567"]);
+      expect(await rig.exec("select * from dedupe_claims")).toEqual([]);
+    });
+
     test("30 distinct calls all commit", async () => {
       const fields = Array.from({ length: 30 }, (_, item) => `reject(item: "${item}", note: "${item}")`);
 

@@ -37,6 +37,60 @@ describe.skipIf(missing("mysql"))("on MySQL", () => {
     },
   );
 
+  test("MikroORM: a deadlock is not retryable once the callback has written after it", async (t) => {
+    const rig = await ownRig(t, MIKRO_ORM_MYSQL);
+    const deadlock = await deadlocker(rig, t);
+    const finish = (tx) => deadlock(tx).finally(() => rig.insert(tx, "audit"));
+    const { message, extensions } = await rig.server().error(TEA, { finish });
+
+    expect([message, extensions.retryable]).toEqual([
+      expect.stringMatching(/has committed by itself/),
+      undefined,
+    ]);
+    expect([await rig.sales(), await rig.claims()]).toEqual([["audit"], []]);
+  });
+
+  test("MikroORM: a lock timeout, which leaves the transaction open, is retryable", async (t) => {
+    const rig = await ownRig(t, MIKRO_ORM_MYSQL);
+    await rig.exec("create table stock (id int primary key)");
+    await rig.exec("begin");
+    await rig.exec("insert into stock values (1)");
+    const finish = (tx) =>
+      rig.raw(tx, "select * from stock for update nowait").finally(() => rig.insert(tx, "audit"));
+    const answer = await rig.call(TEA, { finish });
+    await rig.exec("rollback");
+
+    expect([answer, await rig.sales()]).toEqual(["DEDUPE_UNAVAILABLE", []]);
+  });
+
+  test.for([KNEX_MYSQL, PRISMA_MYSQL, MIKRO_ORM_MYSQL])(
+    "$name: a swallowed deadlock is noticed on a key that had a row",
+    async (stack, t) => {
+      const rig = await ownRig(t, stack);
+      await rig.call(TEA);
+      await rig.exec("update dedupe_claims set expires_at = 1");
+      const deadlock = await deadlocker(rig, t);
+
+      expect(await rig.call(TEA, { finish: (tx) => deadlock(tx).catch(() => "swallowed") })).toMatch(
+        /rolled back/,
+      );
+      expect([await rig.call(TEA), await rig.sales()]).toEqual(["tea #3", ["tea", "tea"]]);
+      expect(await rig.exec("select digest from dedupe_claims")).toHaveLength(1);
+    },
+  );
+
+  test("a callback that swallows a deadlock does not overwrite the duplicate that has committed since", async (t) => {
+    const rig = await ownRig(t, KNEX_MYSQL);
+    const deadlock = await deadlocker(rig, t);
+    const loser = await rig.pause((wait) => rig.call(TEA, { finish: (tx) => deadlock(tx).catch(wait) }));
+
+    expect([await rig.call(TEA), await loser.end("lost"), await rig.call(TEA)]).toEqual([
+      "tea #2",
+      expect.stringMatching(/rolled back/),
+      "tea #2",
+    ]);
+  });
+
   test.for(HELD)(
     "$name: a connection whose settings cannot be put back leaves the pool",
     async (stack, t) => {

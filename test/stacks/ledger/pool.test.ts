@@ -2,11 +2,11 @@
 import { drizzle } from "drizzle-orm/node-postgres";
 import { describe, expect, test } from "vitest";
 import { postgresLedger } from "../../../src/dedupe/drizzle.js";
-import { knexLedger, kyselyLedger, pgLedger, sqlLedger } from "../../../src/dedupe/sql.js";
+import { knexLedger, kyselyLedger, pgLedger, prismaLedger, sqlLedger } from "../../../src/dedupe/sql.js";
 import { PG } from "../../ledger/stack.js";
 import { fail, loadFirst, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
 import { missing } from "../../support/programs.js";
-import { ALL_STACKS, KNEX_MYSQL, KYSELY_MYSQL, stackNamed } from "./stacks.js";
+import { ALL_STACKS, KNEX_MYSQL, KYSELY_MYSQL, PRISMA_POSTGRES, stackNamed } from "./stacks.js";
 
 const STACKS = [...ALL_STACKS, KNEX_MYSQL, stackNamed("Drizzle 1.0 on MySQL")].filter(
   ({ dialect }) => dialect !== "sqlite",
@@ -66,6 +66,33 @@ describe.skipIf(missing("postgres", "mysql"))("the limit on callbacks", () => {
     expect(
       await crowd(rig, [kyselyLedger(rig.db, options), kyselyLedger(rig.db.withoutPlugins(), options)]),
     ).toBe(1);
+  });
+
+  test("is shared by a Prisma client and those that extend it", async (t) => {
+    const rig = await ownRig(t, PRISMA_POSTGRES);
+    const clients = [rig.db, rig.db.$extends({}), rig.db.$extends({}).$extends({})];
+    const ledgers = clients.map((client) =>
+      prismaLedger(client, { dialect: "postgres", maxTransactions: 1 }),
+    );
+
+    expect(await crowd(rig, ledgers)).toBe(1);
+  });
+
+  test("turns a call away in the end, in every mode, and holds up no transaction without a callback", async (t) => {
+    const rig = await ownRig(t, PG, { connections: 2 });
+    const held = await rig.pause((finish) =>
+      rig.server({ mode: "off" }).call('replay(item: "jam")', { finish }),
+    );
+    const servers = ["enforce", "observe", "off"].map((mode) => rig.server({ mode }));
+    const answers = Promise.all(servers.map(({ call }) => call('replay(item: "tea")')));
+
+    expect(await rig.server().dedupe.remember("Mutation.forever", { item: "oil" })).toHaveLength(1);
+    expect(await answers).toEqual(Array(3).fill("DEDUPE_UNAVAILABLE"));
+    for (const { events } of servers)
+      expect(events("storeError")).toMatchObject([
+        { error: { message: expect.stringContaining("maxTransactions") } },
+      ]);
+    expect([await held.end("held"), await rig.call('replay(item: "tea")')]).toEqual(["held", "tea #2"]);
   });
 
   test("gets back the turn of a call that fails", async (t) => {

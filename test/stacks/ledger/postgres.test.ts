@@ -41,6 +41,16 @@ describe.skipIf(missing("postgres")).each(stacksOn("postgres"))("$name under SER
     expect(await rig.sales()).toHaveLength(160);
   });
 
+  test("commits distinct edits of a ttlMs 0 field, on a table that is small enough to scan", async (t) => {
+    const rig = await serializable(t);
+    await rig.call(TEA);
+    await rig.exec("analyze dedupe_claims");
+    const edits = [];
+    for (const item of ["a", "b", "c"]) edits.push(await rig.holdOpen(`mutex(item: "${item}")`));
+
+    for (const { end } of edits) expect(await end("edited")).toBe("edited");
+  });
+
   test.for(["at its commit", "in a statement"])(
     "tells a callback that fails to serialize %s to retry",
     async (where, t) => {

@@ -93,6 +93,23 @@ for (const stack of STACKS) {
   });
 }
 
+test("on SQLite, a duplicate does not undo the plain writes that other requests make meanwhile", async (t) => {
+  const rig = await ownRig(t, PRISMA_SQLITE);
+  await rig.call('reject(item: "tea")');
+  let isRefusing = true;
+  const refusals = (async () => {
+    for (let count = 0; count < 20; count++) expect(await rig.call('reject(item: "tea")')).toBe("DUPLICATE");
+  })().finally(() => {
+    isRefusing = false;
+  });
+  let writes = 0;
+  for (; isRefusing; writes++) await rig.insert(rig.db, "plain").then(() => new Promise(setImmediate));
+  await refusals;
+
+  expect(await rig.sales()).toEqual([...Array(writes).fill("plain"), "tea"]);
+  expect(await rig.exec("select digest from dedupe_claims")).toHaveLength(1);
+});
+
 test("a mock of Prisma, whose queries give nothing, is an error and no endless loop", async () => {
   const tx = { $queryRawUnsafe: async () => undefined };
   const ledger = prismaLedger(

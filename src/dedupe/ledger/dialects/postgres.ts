@@ -19,6 +19,7 @@ const statements = new Statements({ now: () => NOW, replacing: onConflict });
 /** Makes PostgreSQL end the transaction of a paused process, which frees its rows. */
 const END_IF_IDLE = raw(`set_config('idle_in_transaction_session_timeout', '${IDLE_TIMEOUT_MS}', true)`);
 
+const ISOLATION = raw("current_setting('transaction_isolation') AS isolation");
 const ROLE_AND_PATH = raw("current_setting('role') AS role, current_setting('search_path') AS path");
 
 /** A setting that ends with the transaction, and an expression that fails once it has. */
@@ -123,6 +124,14 @@ function writeNumberStatement(digest: string): Statement {
     RETURNING CASE WHEN tableoid = 'dedupe_claims'::regclass THEN cmin::text END AS number`;
 }
 
+/** PostgreSQL would rather scan a small table. Under SERIALIZABLE, that conflicts with every other call's rows. */
+const FORBID_SCANS =
+  raw(`SELECT set_config('dedupe.seqscan', current_setting('enable_seqscan'), true) AS saved,
+  set_config('enable_seqscan', 'off', true) AS forbidden`);
+const RESTORE_SCANS = raw(
+  "SELECT set_config('enable_seqscan', current_setting('dedupe.seqscan'), true) AS restored",
+);
+
 /** A transaction gets its id with its first write. */
 const HAS_WRITTEN = raw("SELECT 1 AS written WHERE txid_current_if_assigned() IS NOT NULL");
 
@@ -136,6 +145,7 @@ class PostgresTransaction extends SqlTransaction {
   readonly #holdsBack: boolean;
   /** What the ledger's own statements run under. Unknown until the first of them. */
   #own: { readonly role: string; readonly path: string } | undefined;
+  #isSerializable = false;
   #lockedKey: string | undefined;
   #watchesWrites = false;
   #writeNumberBefore: number | undefined;
@@ -149,7 +159,7 @@ class PostgresTransaction extends SqlTransaction {
 
   *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
     if (this.#noWait) yield* this.#lockTable();
-    const settings = sql`${ROLE_AND_PATH}, ${MARK_OPEN} AS open, ${this.#endIfIdle} AS idle`;
+    const settings = sql`${ISOLATION}, ${ROLE_AND_PATH}, ${MARK_OPEN} AS open, ${this.#endIfIdle} AS idle`;
     const shortenTimeout = replaceLockTimeout(this.#noWait ? NO_WAIT_MS : ROW_TIMEOUT_MS);
     const [first] = locked;
     this.#lockedKey = first;
@@ -157,7 +167,7 @@ class PostgresTransaction extends SqlTransaction {
     if (!this.#holdsBack && first !== undefined && locked.length === 1 && onlyRead.length === 0) {
       const [inserted] = yield* this.query(lockNewStatement(first, shortenTimeout, settings));
       if (inserted) {
-        this.#noteRoleAndPath(inserted);
+        this.#noteSettings(inserted);
         this.placeholders.add(first);
         return new Map();
       }
@@ -169,7 +179,7 @@ class PostgresTransaction extends SqlTransaction {
       if (!row) throw codedError(KEY_LOCKED, "Another transaction has locked one of the keys.");
       if (isPlaceholder(row)) this.placeholders.add(digest);
     }
-    this.#noteRoleAndPath(rows[0]);
+    this.#noteSettings(rows[0]);
     return claims;
   }
 
@@ -184,8 +194,9 @@ class PostgresTransaction extends SqlTransaction {
     yield* this.send(sql`SELECT ${RESTORE_LOCK_TIMEOUT} AS restored`);
   }
 
-  #noteRoleAndPath(row: Row | undefined): void {
+  #noteSettings(row: Row | undefined): void {
     this.#own = { role: textIn(row, "role"), path: textIn(row, "path") };
+    this.#isSerializable = textIn(row, "isolation") === "serializable";
   }
 
   /** Two tries of one attempt seldom overlap, so this does not wait, and the protocol asks again. */
@@ -196,9 +207,11 @@ class PostgresTransaction extends SqlTransaction {
   }
 
   /** Locks the rows in the order in which `lock` does, so that the two cannot deadlock. */
-  protected deleteRows(digests: readonly string[], ownAttemptId?: string): Program<void> {
-    return this.send(sql`DELETE FROM dedupe_claims WHERE digest IN (SELECT digest FROM dedupe_claims
-      WHERE ${statements.deletable(digests, ownAttemptId)} ORDER BY digest COLLATE "C" FOR UPDATE)`);
+  protected *deleteRows(digests: readonly string[], ownAttemptId?: string): Program<void> {
+    if (this.#isSerializable) yield* this.send(FORBID_SCANS);
+    yield* this.send(sql`DELETE FROM dedupe_claims WHERE digest = ANY (ARRAY(SELECT digest FROM dedupe_claims
+      WHERE ${statements.deletable(digests, ownAttemptId)} ORDER BY digest COLLATE "C" FOR UPDATE))`);
+    if (this.#isSerializable) yield* this.send(RESTORE_SCANS);
   }
 
   *beforeCallback(watchWrites: boolean): Program<void> {
@@ -206,7 +219,9 @@ class PostgresTransaction extends SqlTransaction {
     if (watchWrites && this.#lockedKey) this.#writeNumberBefore = yield* this.#writeNumber(this.#lockedKey);
     if (this.#own) return;
     // A plain transaction. This is a query, so that a BEGIN that the driver has held back goes with it.
-    this.#noteRoleAndPath((yield* this.query(sql`SELECT ${ROLE_AND_PATH}, ${MARK_OPEN} AS open`))[0]);
+    this.#noteSettings(
+      (yield* this.query(sql`SELECT ${ISOLATION}, ${ROLE_AND_PATH}, ${MARK_OPEN} AS open`))[0],
+    );
   }
 
   /**

@@ -55,12 +55,13 @@ function* judge(
   const { rule, identity } = call;
   const { digests } = identity.keySet;
 
-  // 1. Lock. A key with `ttlMs: 0` gets no row, and so is only read, unless an attempt is to hold it.
+  // 1. Lock. A key with `ttlMs: 0` is locked too, though it gets no row, so that two edits never overlap.
+  //    An observed call must keep no edit waiting, and only reads it.
   const attempt = attemptId === undefined ? undefined : yield* Attempt.lock(tx, attemptId);
+  const locksAll = call.mode === "enforce" || usesSteps || attempt !== undefined;
   const locked: string[] = [];
   const onlyRead: string[] = [];
-  for (const { digest, ttlMs } of identity.keys)
-    (usesSteps || attempt || ttlMs > 0 ? locked : onlyRead).push(digest);
+  for (const { digest, ttlMs } of identity.keys) (locksAll || ttlMs > 0 ? locked : onlyRead).push(digest);
   const ageBeforeMs = ageMsOf(call);
   const rows = yield* tx.lock(attempt ? [...new Set([...locked, ...attempt.digests])] : locked, onlyRead);
   if (attempt && hasJoined) return { kind: "noConflict", attempt, rows };
