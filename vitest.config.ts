@@ -8,6 +8,12 @@ import { SlowestFirst, slowestFiles } from "./test/support/schedule.js";
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 const ONLY_ON_17 = "test/**/*.graphql-17.test.ts";
+const ONLY_ON_OLDEST = "test/stacks/oldest.test.ts";
+/** The files that lean most on graphql and on ioredis. */
+const ALSO_ON_OLDEST = [
+  "test/library/{apply,middleware,replay,results,rules}.test.ts",
+  "test/stores/{cluster,outage}.test.ts",
+];
 /** The files that need no build and nothing from test/stacks. */
 const QUICK = [
   "test/library/**/*.test.ts",
@@ -42,7 +48,7 @@ const graphql16 = {
     ...common,
     name: "graphql-16",
     include: ["test/**/*.test.ts"],
-    exclude: [ONLY_ON_17, "test/vendure/**", "**/node_modules/**"],
+    exclude: [ONLY_ON_17, ONLY_ON_OLDEST, "test/vendure/**", "**/node_modules/**"],
   },
 };
 
@@ -58,6 +64,23 @@ const graphql17 = {
     exclude: ["**/node_modules/**"],
     pool: node22Pool,
     execArgv: ["--import", here("test/support/graphql-17-hook.js")],
+  },
+};
+
+/** The least versions that the manual names. TypeORM's is a stack of the ledger's suite, and TypeScript's is in test/package. */
+const oldest = {
+  resolve: {
+    alias: [
+      { find: /^graphql$/, replacement: here("test/stacks/node_modules/graphql-16.6/index.js") },
+      { find: /^ioredis$/, replacement: here("test/stacks/oldest-ioredis.js") },
+    ],
+  },
+  test: {
+    ...common,
+    name: "oldest",
+    include: [ONLY_ON_OLDEST, ...ALSO_ON_OLDEST],
+    // Loaded by Vite, they get the alias too.
+    server: { deps: { inline: [/@graphql-tools/] } },
   },
 };
 
@@ -84,7 +107,7 @@ export default defineConfig(({ mode }) => {
   return {
     test: {
       globalSetup: "test/support/global-setup.ts",
-      projects: missing("node-22") ? [graphql16] : [graphql16, graphql17],
+      projects: missing("node-22") ? [graphql16, oldest] : [graphql16, graphql17, oldest],
       maxWorkers,
       sequence: { sequencer: SlowestFirst },
       reporters: ["default", slowestFiles],

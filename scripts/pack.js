@@ -26,8 +26,8 @@ function coreManifest(server) {
     dependencies: pick(server.dependencies, ["cluster-key-slot", "devalue"]),
     peerDependencies: {
       ...server.peerDependencies,
-      // The server stays on graphql 16, which Apollo Server needs, and has a Drizzle of its own.
-      graphql: `${server.peerDependencies.graphql} || ^17.0.0`,
+      // The server's range is narrower, since it is Apollo Server's.
+      graphql: "^16.6.0 || ^17.0.0",
       // Any version, or npm would refuse a project that has an old Drizzle and wants only the directive.
       "drizzle-orm": "*",
     },

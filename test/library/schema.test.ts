@@ -183,17 +183,21 @@ test("a mutation may return its own namespace", () => {
   expect(() => guarded("type Ops { run(n: Int): Ops @dedupe }  type Mutation { ops: Ops }")).not.toThrow();
 });
 
-test("an unknown major version of graphql is refused at start", async () => {
+test.each([
+  [18, 0],
+  [16, 5],
+  [15, 10],
+])("graphql %i.%i is refused at start", async (major, minor) => {
   vi.resetModules();
   vi.doMock("graphql", async (original) => ({
     ...(await original()),
-    version: "18.0.0",
-    versionInfo: { major: 18 },
+    version: `${major}.${minor}.0`,
+    versionInfo: { major, minor },
   }));
   const library = await import("../../src/dedupe/index.js");
   vi.doUnmock("graphql");
   expect(() => library.createDedupe({ store: memoryStore() })).toThrow(
-    "supports graphql 16 and 17, but graphql 18.0.0 is installed",
+    `supports graphql 16.6 to 17, but graphql ${major}.${minor}.0 is installed`,
   );
 });
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { build } from "esbuild";
 import { beforeAll, describe, expect, test } from "vitest";
 import { folderWith, ROOT } from "../cli/run.js";
-import { tempDir } from "../support/processes.js";
+import { startProcess, tempDir } from "../support/processes.js";
 import { missing, programPath } from "../support/programs.js";
 import {
   asTested,
@@ -169,6 +169,39 @@ describe("installed by npm beside graphql alone", () => {
     const compilerOptions = { ...strict, target: "es2022", module, moduleResolution, lib: ["es2022", "dom"] };
     writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions }));
     expect(await node(project, join(typescript, "bin/tsc"))).toBe("");
+  });
+});
+
+describe("installed beside graphql 16.6, its least version", () => {
+  let project: string;
+  beforeAll(async () => {
+    const entries = Object.keys(readJson(ROOT, "package.json").exports).filter((path) =>
+      /^\.[\w/]*$/.test(path),
+    );
+    const all = entries
+      .map((path, index) => `export * as entry${index} from "${CORE}${path.slice(1)}";`)
+      .join("\n");
+    project = folderWith({ ...FILES, "all.mts": all, "all.cts": all });
+    await npmInstall(project, [asTested("graphql-16.6", STACKS).replace("-16.6", ""), tarballs.core]);
+  }, INSTALL_TIMEOUT_MS);
+
+  test("it works by import and by require", () => expectBothFormatsToRun(project));
+
+  test.each([
+    ["node", "commonjs"],
+    ["node16", "node16"],
+  ])("TypeScript 4.9 reads the types of every entry under %s", async (moduleResolution, module) => {
+    const strict = { strict: true, noEmit: true, skipDefaultLibCheck: true, types: [] };
+    const compilerOptions = { ...strict, target: "es2020", module, moduleResolution, lib: ["es2020", "dom"] };
+    writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions }));
+    const tsc = startProcess(process.execPath, [join(STACKS, "node_modules/typescript-4.9/bin/tsc")], {
+      cwd: project,
+    });
+    await tsc.exited;
+    // Two entries import an optional peer, which is absent: which TypeScript its types need is its own affair.
+    const errors = tsc.output().trim().split("\n");
+    const absent = errors.map((error) => /TS2307: Cannot find module '([^/']+)/.exec(error)?.[1] ?? error);
+    expect([...new Set(absent)].sort()).toEqual(["drizzle-orm", "rxjs"]);
   });
 });
 

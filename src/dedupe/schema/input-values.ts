@@ -17,14 +17,10 @@ import {
 
 export type Input = GraphQLArgument | GraphQLInputField;
 
-const SUPPORTED_MAJORS = [16, 17];
-
 /** A new major version can change how arguments are read without any error, which would turn protection off. */
 export function assertSupportedGraphql(): void {
-  if (SUPPORTED_MAJORS.includes(versionInfo?.major)) return;
-  throw new Error(
-    `graphql-dedupe supports graphql ${SUPPORTED_MAJORS.join(" and ")}, but graphql ${version} is installed.`,
-  );
+  if (versionInfo?.major === 17 || (versionInfo?.major === 16 && versionInfo.minor >= 6)) return;
+  throw new Error(`graphql-dedupe supports graphql 16.6 to 17, but graphql ${version} is installed.`);
 }
 
 /** The value that a resolver gets when the client leaves this input out. */

@@ -6,7 +6,15 @@ type Client = Redis | Cluster;
 const isCluster = (client: Client): client is Cluster => client.isCluster;
 
 function evaluator(client: Client): Evaluate {
-  return (command, script, keys, argument) => client[command](script, keys.length, ...keys, argument);
+  if (!isCluster(client) || !client.options.enableAutoPipelining)
+    return (command, script, keys, argument) => client[command](script, keys.length, ...keys, argument);
+  // Before 5.11.1, auto-pipelining takes the script for the key, and so mixes the calls for several masters.
+  return async (command, script, keys, argument) => {
+    const pipeline = client.pipeline()[command](script, keys.length, ...keys, argument);
+    const [error, reply] = (await pipeline.exec())?.[0] ?? [];
+    if (error) throw error;
+    return reply;
+  };
 }
 
 function suspect(client: Client, refusal?: Error): void {
