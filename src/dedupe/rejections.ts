@@ -64,6 +64,11 @@ export function keyMismatch(layer: RejectionSource): Rejection {
   return new Rejection("IDEMPOTENCY_KEY_MISMATCH", layer, message);
 }
 
+export function earlierCallFailed({ definition }: Rule): Rejection {
+  const message = `An earlier try of this call to ${definition.name} failed, and may have written first.`;
+  return new Rejection("EARLIER_CALL_FAILED", "store", message);
+}
+
 export function keyRequired({ definition }: Rule): Rejection {
   return new Rejection("IDEMPOTENCY_KEY_REQUIRED", "input", `${definition.name} needs an idempotency key.`);
 }

@@ -25,7 +25,7 @@ function mayBeForgotten({ forgettings }: World, { name }: Key, from: number, to:
 }
 
 /** Whether faults may have cost the holder its keys by the time that the other call entered the resolver. */
-function mayHaveLostKeys({ faults, store }: World, holder: Call, other: Call): boolean {
+export function mayHaveLostKeys({ faults, store }: World, holder: Call, other: Call): boolean {
   // A lease that was handed on may be older than its call.
   const from = Math.min(holder.startedAt, other.startedAt) - HANDED_ON_MS;
   if (faults.wipes.some((at) => at >= from && at <= other.enteredAt)) return true;

@@ -81,6 +81,13 @@ export const GUARDS = {
     name: "maySettle",
     weaken: (maySettle) => (entry, hold, retention) => !entry || maySettle(entry, hold, retention),
   },
+  /** A failure keeps the key of its click. */
+  "failed-click": {
+    scenario: "clicks",
+    file: "engine/retentions.ts",
+    name: "isFinalFailure",
+    weaken: never,
+  },
   /** A waiter does not use a lease that ran out as it was handed on. */
   "handed-on-lease": {
     scenario: "orders",

@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { checkCallsEnded } from "./checks.js";
 import { replaceGlobals } from "./model/globals.js";
 import { type Violation, World } from "./model/world.js";
+import { clicks } from "./scenarios/clicks.js";
 import { intents } from "./scenarios/intents.js";
 import { orders } from "./scenarios/orders.js";
 import { payments } from "./scenarios/payments.js";
@@ -11,6 +12,7 @@ import { seats } from "./scenarios/seats.js";
 const PLAYS = {
   "orders without a ledger": (world: World) => orders(world, false),
   orders: (world: World) => orders(world, true),
+  clicks,
   seats,
   payments,
   intents,
@@ -23,6 +25,7 @@ const SCENARIOS: Scenario[] = [
   "orders without a ledger",
   "orders",
   "orders",
+  "clicks",
   "seats",
   "payments",
   "payments",

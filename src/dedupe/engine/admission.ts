@@ -5,7 +5,15 @@ import { attemptUndone, inProgress, unavailable } from "../rejections.js";
 import { freeing, type Hold, isKept, type Records } from "../stores/store.js";
 import { type Call, limitAgeAfterWait, waitMsOf } from "./call.js";
 import type { DatabaseGuard } from "./database-guard.js";
-import { decideByRecords, labelAmong, type Reject, type Replay, reject, type Wait } from "./decision.js";
+import {
+  decideByRecords,
+  hasFailedClick,
+  labelAmong,
+  type Reject,
+  type Replay,
+  reject,
+  type Wait,
+} from "./decision.js";
 import { Lock, leaseMsOf } from "./lock.js";
 import { report } from "./reporting.js";
 import type { Waiter, WaitQueues, Wakes } from "./wait-queues.js";
@@ -37,8 +45,8 @@ type Answer = Run | Reject | Blocked;
 
 export const run = (lock: Lock): Run => ({ kind: "run", lock });
 
-function newHold({ identity: { keySet, fingerprint }, settings }: Call): Hold {
-  return { keys: keySet, owner: newOwner(), fingerprint, leaseMs: leaseMsOf(settings) };
+function newHold({ identity: { keySet, withClick, fingerprint }, settings }: Call): Hold {
+  return { keys: withClick ?? keySet, owner: newOwner(), fingerprint, leaseMs: leaseMsOf(settings) };
 }
 
 /** What `onOutage` says. A call that proceeds gets a hold, so that its success is kept if the store is back by then. */
@@ -185,7 +193,7 @@ export class Admission {
   async #readFirst(waiter: Waiter): Promise<Answer> {
     const { call } = waiter;
     try {
-      const records = await call.settings.store.read(call.identity.keySet);
+      const records = await call.settings.store.read(call.identity.withClick ?? call.identity.keySet);
       if (records.some(isKept) || this.#isBehindOthers(waiter))
         return { kind: "blocked", records, onlyRead: true };
     } catch (error) {
@@ -198,8 +206,10 @@ export class Admission {
   async #askGuard(call: Call, waiter: Waiter | undefined, blocked: Blocked): Promise<Answer> {
     let answer: Answer = blocked;
     for (let freed = 0; answer.kind === "blocked" && freed < MAX_STALE_RECORDS; freed++) {
+      // Not even the ledger's replay may take a failed call's retry into the resolver.
+      if (hasFailedClick(call, answer.records)) break;
       try {
-        const opinion = await this.#guard?.review(call, answer.records);
+        const opinion = await this.#guard?.review(call, answer.records.slice(0, call.identity.keys.length));
         if (opinion === "undone") return reject(attemptUndone(call.rule));
         // The resolver may run without the keys, since the ledger will replay it.
         if (opinion !== "freed") return opinion === "replays" ? run(new Lock(call)) : answer;

@@ -45,7 +45,7 @@ export interface DatabaseGuard {
   open(call: Call, lease: Lease): DatabaseSession;
   /** Rejects only if the store fails. If the database cannot tell, the records stand. */
   review(call: Call, records: Records): Promise<SecondOpinion>;
-  /** Whether an open attempt holds one of the call's keys. False if the database cannot tell. */
+  /** Whether an attempt, open or undone, holds one of the call's keys. False if the database cannot tell. */
   hasAttempt(call: Call): Promise<boolean>;
   /** For `inspect`, `remember` and `forget`. */
   readonly keys: {

@@ -1,7 +1,7 @@
 // What becomes of a call whose keys are taken. The store's records and the ledger's rows are judged alike.
 import type { Observation } from "../events.js";
 import type { Key } from "../identity/keys.js";
-import { duplicate, keyMismatch, type Rejection } from "../rejections.js";
+import { duplicate, earlierCallFailed, keyMismatch, type Rejection } from "../rejections.js";
 import { isKept, type Records } from "../stores/store.js";
 import type { Call } from "./call.js";
 
@@ -29,6 +29,10 @@ export function labelAmong(keys: readonly Key[]): readonly string[] | undefined 
   return keys.find(({ label }) => label)?.label;
 }
 
+/** The record after those of the call's keys is that of its click. */
+export const hasFailedClick = ({ identity }: Call, records: Records): boolean =>
+  isKept(records[identity.keys.length]);
+
 /** What the records of its keys mean for a call. Undefined if they are all free, or held by running calls. */
 export function decideByRecords(
   call: Call,
@@ -45,6 +49,7 @@ export function decideByRecords(
       if (restore) return { kind: "replay", restore };
     }
   }
+  if (hasFailedClick(call, records)) return reject(earlierCallFailed(call.rule));
   if (!records.some(isKept)) return undefined;
   return reject(duplicate(call.rule, layer, labelAmong(keys.filter((_, index) => isKept(records[index])))));
 }

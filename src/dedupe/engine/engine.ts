@@ -1,6 +1,5 @@
 import { isRejection, unavailable } from "../rejections.js";
 import type { Settings } from "../settings.js";
-import { freeing, type Hold, type Retention } from "../stores/store.js";
 import { Admission, type Decision, run } from "./admission.js";
 import type { Call, Ending } from "./call.js";
 import type { DatabaseGuard } from "./database-guard.js";
@@ -8,25 +7,10 @@ import { observationOf, reject } from "./decision.js";
 import { chooseMode, identify, skipRejection } from "./identify.js";
 import { Lock } from "./lock.js";
 import { observe, reportOutcome } from "./reporting.js";
+import { retentionsOf } from "./retentions.js";
 import { Running } from "./running.js";
 import { Settler } from "./settler.js";
 import { WaitQueues } from "./wait-queues.js";
-
-/** What the store should do with each key of a call that has ended. */
-function retentionsOf({ call, session, keysAfter, keepsOnFailure }: Running, ending: Ending): Retention[] {
-  const { keys, keySet, canReplay } = call.identity;
-  if (keysAfter === "free" || !(ending.kind === "succeeded" || keepsOnFailure)) return freeing(keySet);
-  const text = ending.kind === "succeeded" && canReplay ? call.front.store(call, ending.result) : undefined;
-  const inLedger = keysAfter === "deferToLedger";
-  return keys.map(({ ttlMs, holdsResult }) => {
-    const result = holdsResult ? text : undefined;
-    return {
-      ttlMs,
-      inLedger,
-      result: result && inLedger && ttlMs === Infinity ? session?.tieToRow(result) : result,
-    };
-  });
-}
 
 /** Takes each call to a guarded field from its arguments to its answer. */
 export class Engine {
@@ -84,7 +68,8 @@ export class Engine {
         throw error;
       }
       reportOutcome(call, { type: "rejected", code: error.code, key: error.key, source: error.layer });
-      const value = await front.answerTo(call, error);
+      // The client must see this very code, to tell a new click from a retry.
+      const value = error.code === "EARLIER_CALL_FAILED" ? undefined : await front.answerTo(call, error);
       if (value === undefined) throw error;
       return value;
     } finally {
@@ -110,12 +95,9 @@ export class Engine {
     let ending = await call.front.resolve(call, running);
     running.ended = true;
     if (running.session) ending = await running.session.finish(ending);
-    if (running.keepsOnFailure && ending.kind !== "succeeded" && lock.hold)
-      await this.#yieldToAttempt(running);
-    lock.stop();
     call.heldMs = performance.now() - startedAt;
     // Awaited, so that a client that has its answer finds the keys already kept or free.
-    if (lock.hold) await this.#settle(running, lock.hold, ending);
+    await this.#settle(running, ending);
 
     if (ending.kind === "threw") throw ending.error;
     reportOutcome(
@@ -125,20 +107,15 @@ export class Engine {
     return running.session?.replayed ? call.front.adopt(call, ending.result) : ending.result;
   }
 
-  /** Takes `keep()` back if an earlier try's attempt is open: kept keys would turn away the retry that can finish it. */
-  async #yieldToAttempt(running: Running): Promise<void> {
-    const { call, keysAfter } = running;
-    if (call.identity.canReplay && keysAfter === "followResolver" && (await this.#guard?.hasAttempt(call)))
-      running.keepsOnFailure = false;
-  }
-
   /** Keeps or frees the keys, and hands them on to a waiter if there is one. */
-  #settle(running: Running, hold: Hold, ending: Ending): Promise<void> | undefined {
+  async #settle(running: Running, ending: Ending): Promise<void> {
     const { call, lock } = running;
-    const retentions = retentionsOf(running, ending);
-    if (retentions.every(({ ttlMs }) => ttlMs === 0) && this.#queues.passLease(call, lock)) return undefined;
+    const { hold } = lock;
+    const retentions = hold ? await retentionsOf(running, ending) : [];
+    lock.stop();
+    if (!hold || (retentions.every(({ ttlMs }) => ttlMs === 0) && this.#queues.passLease(call, lock))) return;
     const settled = this.#settler.settle(call, lock, hold, retentions);
     this.#queues.wakeBehindRelease(call, lock, settled);
-    return settled;
+    await settled;
   }
 }

@@ -37,7 +37,13 @@ export function identify(call: Call, requester: Requester): void {
   if (lacks) throw callerRequired(rule, lacks);
   const request = { args, caller, tenant, sentKey };
   const identityFor = call.mode === "observe" ? observedIdentityOf : identityOf;
-  call.identity = identityFor(rule, new KeyMaker(rule, settings), request, settings.idempotencyTtlMs);
+  const maker = new KeyMaker(rule, settings);
+  const identity = identityFor(rule, maker, request, settings.idempotencyTtlMs);
+  const { keySet, fingerprint } = identity;
+  const click = maker.click(request, fingerprint);
+  call.identity = click
+    ? { ...identity, withClick: { ...keySet, digests: [...keySet.digests, click] } }
+    : identity;
 }
 
 /** Lets a call that could not be identified run without keys, unless it is enforced. */

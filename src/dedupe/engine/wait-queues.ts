@@ -218,7 +218,9 @@ export class WaitQueues {
     const next = head.call.identity;
     const young = now - askedAt < Math.min(MAX_STREAK_MS, hold.leaseMs / 10);
     const sameRecord =
-      identity.keys.length === 1 && next.keys.length === 1 && next.fingerprint === identity.fingerprint;
+      hold.keys.digests.length === 1 &&
+      (next.withClick ?? next.keySet).digests.length === 1 &&
+      next.fingerprint === identity.fingerprint;
     if (!young || !sameRecord || !continueStreak(lock, head, now)) return false;
     head.inherit(lock);
     return true;

@@ -6,7 +6,7 @@ import type { Rule } from "../schema/rules.js";
 import type { KeySet } from "../stores/store.js";
 import type { KeyStatus } from "../types.js";
 import { EXACT, encode, encodeNamed, type Style, Unencodable } from "./encoding.js";
-import { type Request, significantArguments } from "./request.js";
+import { CLICK_PREFIX, type Request, significantArguments, withoutClickId } from "./request.js";
 
 // The texts hashed here are a stored format: see docs/contributing/formats.md before changing them.
 
@@ -65,7 +65,7 @@ export class KeyMaker {
     const { entries, field, loose, perCaller } = this.#rule;
     const keys: Key[] = [];
     if (request.sentKey !== undefined) {
-      const text = `${header(request)} idempotency ${field} ${encode(request.caller, EXACT)} ${encode(request.sentKey, EXACT)}`;
+      const text = `${header(request)} idempotency ${field} ${encode(request.caller, EXACT)} ${encode(withoutClickId(request.sentKey), EXACT)}`;
       keys.push({ kind: "idempotency", digest: this.#digest(text) });
     } else if (!entries) {
       const caller = perCaller ? request.caller : undefined;
@@ -94,6 +94,13 @@ export class KeyMaker {
   fingerprint(request: Request, [first]: readonly Key[]): string {
     const alreadyHashed = first?.kind === "request" && this.#rule.perCaller && !this.#rule.loose;
     return alreadyHashed ? first.digest : this.#requestDigest(request, request.caller, false);
+  }
+
+  /** The key that a failure leaves in the store, so that no automatic retry repeats what it wrote. */
+  click({ sentKey }: Request, fingerprint: string): string | undefined {
+    return sentKey?.startsWith(CLICK_PREFIX)
+      ? this.#digest(`v1 click ${fingerprint} ${encode(sentKey, EXACT)}`)
+      : undefined;
   }
 
   /** The keys as a store sees them. */
@@ -168,6 +175,8 @@ export interface Identity {
   readonly caller: string | undefined;
   readonly keys: readonly CallKey[];
   readonly keySet: KeySet;
+  /** If the call has a click: `keySet` and then the click's key, which only the store has. */
+  readonly withClick?: KeySet | undefined;
   /** Whether the client sent an idempotency key. If so, that is the first of `keys`. */
   readonly sentKey: boolean;
   readonly canReplay: boolean;

@@ -10,11 +10,19 @@ export interface Request {
   readonly caller: string | undefined;
   /** Makes every key of the call private to one tenant. Undefined when the keys are shared. */
   readonly tenant?: string | undefined;
-  /** The client's idempotency key. */
+  /** The client's idempotency key, as it was sent. */
   readonly sentKey: string | undefined;
 }
 
 const MAX_KEY_LENGTH = 255;
+
+/** Starts the keys of `idempotentFetch`, each of which also names a click: the tries of one request. */
+export const CLICK_PREFIX = "once:";
+/** A later click adds ";" and an id of its own, which takes the text past the length of a key. */
+const LATER_CLICK = /^(?=.{256,1024}$)(once:[^;]{0,250});/s;
+
+/** The key itself, without the id of a later click. */
+export const withoutClickId = (sent: string): string => LATER_CLICK.exec(sent)?.[1] ?? sent;
 
 /** A caller's id as text, so that 7 and "7" are one caller; undefined for a guest. */
 export function callerText(caller: unknown, who: "caller" | "tenant" = "caller"): string | undefined {
@@ -28,6 +36,7 @@ export function callerText(caller: unknown, who: "caller" | "tenant" = "caller")
 }
 
 function checkedKey(key: unknown, where: string): string {
+  if (typeof key === "string" && LATER_CLICK.test(key)) return key;
   // A character is at most two UTF-16 units, so an overlong key is refused without being read.
   const fits =
     typeof key === "string" &&

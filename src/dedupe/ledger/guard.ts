@@ -19,7 +19,9 @@ export function startGuard(database: Database, { settings, warn, keysOf }: Guard
     open: (call, lease) => new Session(call, context, lease),
     review: (call, records) => review(reads, call, records),
     hasAttempt: async ({ tenant, identity }) =>
-      (await reads.read(tenant, identity.keySet.digests))?.some(isHeldByAttempt) ?? false,
+      (await reads.read(tenant, identity.keySet.digests))?.some(
+        (row) => isHeldByAttempt(row) || row?.undone,
+      ) ?? false,
     keys: {
       read: (keys) => readBothLayers(database, settings.store, keys),
       remember: (rows) => rememberRows(database, rows, graceMsOf(settings)),

@@ -109,6 +109,37 @@ export function endings(rig: Rig): void {
     });
   });
 
+  describe("a click's retry", () => {
+    const CLICK = pay({ key: "once:k" });
+
+    test("finishes an open attempt, or learns that it was undone", async () => {
+      const { call } = payments(rig).server();
+      await call(CLICK, TIMEOUT);
+      await call(CLICK, { resolve: () => fail() });
+      await call(CLICK, { between: (claim) => claim.undo(() => {}).then(fail) });
+
+      expect(await call(CLICK)).toBe("ATTEMPT_UNDONE");
+    });
+
+    test("does not reach a resolver that failed after its commit, and the next click is replayed", async () => {
+      const { call } = rig.server();
+      await call(CLICK, { resolve: (_args, info) => rig.sell(info, "tea").then(() => fail()) });
+
+      expect(await call(CLICK)).toBe("EARLIER_CALL_FAILED");
+      expect([await call(pay({ key: `once:k;${"0".repeat(255)}` })), await rig.sales()]).toEqual([
+        "tea #1",
+        ["tea"],
+      ]);
+    });
+
+    test("gets the ledger's rejection again", async () => {
+      await rig.call(pay());
+      const { call } = rig.server();
+
+      expect([await call(CLICK), await call(CLICK)]).toEqual(["DUPLICATE", "DUPLICATE"]);
+    });
+  });
+
   test("an abandon that comes after another try's commit gives that try's result", async () => {
     const { call } = payments(rig);
     const declining = (wait) => (claim) => wait().then(() => claim.abandon().then(() => fail("declined")));

@@ -42,7 +42,7 @@ class Timer {
 /** Returns the function that puts the real globals back. */
 export function replaceGlobals({ scheduler, random, faults, store }: World): () => void {
   const timers = { setTimeout, setInterval, clearTimeout, clearInterval };
-  const real = { elapsed: performance.now, wall: Date.now, random: Math.random };
+  const real = { elapsed: performance.now, wall: Date.now, random: Math.random, warn: process.emitWarning };
   const start = (repeats: boolean) => (callback: () => void, delayMs: number) => {
     const timer = new Timer(scheduler, callback, delayMs, repeats);
     // The memory store's one timer only frees the memory of expired keys, and would tick for 24 hours.
@@ -58,10 +58,13 @@ export function replaceGlobals({ scheduler, random, faults, store }: World): () 
   performance.now = () => scheduler.now();
   Date.now = () => EPOCH_MS + Math.floor(scheduler.now());
   Math.random = () => random.next();
+  // The checks read the warnings from the events.
+  process.emitWarning = () => {};
   return () => {
     Object.assign(globalThis, timers);
     performance.now = real.elapsed;
     Date.now = real.wall;
     Math.random = real.random;
+    process.emitWarning = real.warn;
   };
 }

@@ -65,7 +65,10 @@ export async function seats(world: World): Promise<void> {
     several(world, random.pick([2, 3]), withinMs, async () => {
       const request = book(random.pick(["Ann", "Bob"]));
       const { value } = await retry(world, () => request);
-      if (value && random.chance(0.5)) await retry(world, () => cancel(value.id));
+      if (!value || random.chance(0.5)) return;
+      await retry(world, () => cancel(value.id));
+      // The same request books again, with a double click.
+      if (random.chance(0.5)) await several(world, 2, withinMs, () => retry(world, () => request));
     }),
     // The box office sees a booking as soon as it is committed, even before its call has answered.
     several(world, random.pick([0, 1, 2]), withinMs, async () => {
