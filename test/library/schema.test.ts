@@ -124,9 +124,10 @@ describe("warnings", () => {
   });
 
   test.each([
-    ["@dedupe", "input.parts[].file"],
-    ['@dedupe(ignore: ["parts[].file"])', "input.parts[].next.file"],
-    ['@dedupe(ignore: ["parts"])', "cover"],
+    ["@dedupe", "cover"],
+    ['@dedupe(ignore: ["cover"])', "input.parts[].file"],
+    ['@dedupe(ignore: ["cover", "parts[].file"])', "input.parts[].next.file"],
+    ['@dedupe(ignore: ["parts", "cover"])', undefined],
     ['@dedupe(ignore: ["input", "cover"])', undefined],
     ['@dedupe(keys: ["title"])', undefined],
     ['@dedupe(keys: ["title,cover"])', "cover"],

@@ -33,24 +33,22 @@ export function comparedInputFinder(
     types.filter((type) => inputsOf(type).some(isSought)),
   );
 
-  /** `ignored` has the remaining steps of each ignored path that goes through `inputs`. */
-  function search(
-    inputs: readonly Named[],
-    ignored: readonly (readonly string[])[],
-    searched = new Set<GraphQLNamedType>(),
-  ): string | undefined {
-    for (const { name, type } of inputs) {
-      const named = getNamedType(type);
-      const ignoredBelow = ignored.filter(([step]) => step === name).map((steps) => steps.slice(1));
-      if (ignoredBelow.some((steps) => steps.length === 0)) continue;
-      if (isSought({ name, type })) return name;
-      if (!holders.has(named)) continue;
-      if (ignoredBelow.length === 0) {
-        if (searched.has(named)) continue;
-        searched.add(named);
+  /** Breadth first, since in generated input types a depth-first path can be hundreds of steps long. */
+  function search(inputs: readonly Named[], ignored: readonly (readonly string[])[]): string | undefined {
+    const searched = new Set<GraphQLNamedType>();
+    // Each item's `ignored` has the remaining steps of the ignored paths that go through its inputs.
+    const queue = [{ prefix: "", inputs, ignored }];
+    for (const { prefix, inputs, ignored } of queue) {
+      for (const { name, type } of inputs) {
+        const named = getNamedType(type);
+        const ignoredBelow = ignored.filter(([step]) => step === name).map((steps) => steps.slice(1));
+        if (ignoredBelow.some((steps) => steps.length === 0)) continue;
+        if (isSought({ name, type })) return prefix + name;
+        if (!holders.has(named) || searched.has(named)) continue;
+        if (ignoredBelow.length === 0) searched.add(named);
+        const step = `${name}${isListType(getNullableType(type)) ? "[]" : ""}.`;
+        queue.push({ prefix: prefix + step, inputs: inputsOf(named), ignored: ignoredBelow });
       }
-      const below = search(inputsOf(named), ignoredBelow, searched);
-      if (below !== undefined) return `${name}${isListType(getNullableType(type)) ? "[]" : ""}.${below}`;
     }
     return undefined;
   }
