@@ -42,6 +42,8 @@ const BY_DEFAULT: Rows = {
   kysely: (plan) => ormWrite(plan, "Kysely"),
   knex: (plan) => ormWrite(plan, "Knex"),
   typeorm: (plan) => ormWrite(plan, "TypeORM"),
+  "knex-mysql": (plan) => ormWrite(plan, "Knex", "mysql"),
+  "prisma-mysql": (plan) => ormWrite(plan, "Prisma", "mysql"),
   store: (plan) => besideRedis(plan, "insert"),
   "store-ledger": (plan) => besideRedis(plan, "ledger"),
   "store-only": (plan) => besideRedis(plan, "store only"),
@@ -75,6 +77,8 @@ const PAIRED = [
   "kysely",
   "knex",
   "typeorm",
+  "knex-mysql",
+  "prisma-mysql",
 ];
 
 const command = new Command("npm run bench --")
@@ -109,7 +113,7 @@ const baseline = against ? buildBaseline(against) : undefined;
 install("redis");
 install("postgres");
 install("pgbouncer");
-if (rows.includes("latency")) install("mysql");
+if (rows.some((row) => row === "latency" || row.endsWith("-mysql"))) install("mysql");
 console.log(`Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model}`);
 
 const comparisons: Comparison[] = [];

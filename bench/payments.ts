@@ -75,11 +75,12 @@ async function compare(
   ours: Contender,
   theirs: Contender,
   warmUpMs = 0,
+  startDatabase: () => Promise<{ createDatabase(): Promise<string> }> = startPostgres,
 ): Promise<Comparison[]> {
-  const [redis, postgres] = [await startRedis(), await startPostgres()];
+  const [redis, database] = [await startRedis(), await startDatabase()];
   const setting = {
     redisUrl: redis.url,
-    newDatabase: () => postgres.createDatabase(),
+    newDatabase: () => database.createDatabase(),
     callers: 64,
     warmUpMs,
   };
@@ -134,13 +135,28 @@ async function through(
   });
 }
 
-export async function ormWrite(plan: Plan, library: Library): Promise<Comparison[]> {
-  const contender = await through(library, "postgres");
+/** Each commit waits for the disk, as on PostgreSQL. */
+const startDurableMysql = () =>
+  startMysql({ args: ["--innodb-flush-log-at-trx-commit=1", "--innodb-flush-method=fsync"] });
+
+export async function ormWrite(
+  plan: Plan,
+  library: Library,
+  dialect: "postgres" | "mysql" = "postgres",
+): Promise<Comparison[]> {
+  const contender = await through(library, dialect);
   // V8 takes much longer to optimise Prisma's code. The others get less time, which keeps the whole run short.
   const [warmUpMs, roundMs] =
     library === "Prisma" ? [plan.warmUpMs, plan.roundMs] : [plan.warmUpMs / 5, plan.roundMs / 2];
   const sides = [contender("dedupe on Redis"), contender("redlock + a check")] as const;
-  return compare({ ...plan, roundMs }, `That write through ${library}`, ...sides, warmUpMs);
+  const [where, startDatabase] = dialect === "mysql" ? [" on MySQL", startDurableMysql] : ["", startPostgres];
+  return compare(
+    { ...plan, roundMs },
+    `That write through ${library}${where}`,
+    ...sides,
+    warmUpMs,
+    startDatabase,
+  );
 }
 
 const LEDGERS = [

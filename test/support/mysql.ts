@@ -22,19 +22,20 @@ const SETTINGS = [
   "--max-connections=1000",
 ];
 
-export async function startMysql(): Promise<Mysql> {
+/** `args` go to `mysqld`, and outrank the settings above. */
+export async function startMysql({ args = [] }: { args?: string[] } = {}): Promise<Mysql> {
   const port = await reservePort();
   const dir = tempDir();
   const asRoot = process.getuid?.() === 0 ? ["--user=root"] : [];
   const common = ["--no-defaults", `--datadir=${join(dir, "data")}`, ...asRoot, ...SETTINGS];
-  const run = (...args: string[]) => startProcess(programPath("mysql"), [...common, ...args], { cwd: dir });
+  const run = (...flags: string[]) => startProcess(programPath("mysql"), [...common, ...flags], { cwd: dir });
   const urlOf = (database: string): string => `mysql://root@${LOOPBACK}:${port}/${database}`;
   let databases = 0;
 
   const initialize = run("--initialize-insecure");
   if ((await initialize.exited) !== 0) throw new Error(`mysqld failed:\n${initialize.output()}`);
   const socket = `--socket=${join(dir, "socket")}`;
-  const child = run(`--bind-address=${LOOPBACK}`, `--port=${port}`, socket, "--mysqlx=OFF");
+  const child = run(`--bind-address=${LOOPBACK}`, `--port=${port}`, socket, "--mysqlx=OFF", ...args);
   await child.ready(() => queryMysql(urlOf("mysql"), "select 1"));
   return {
     async createDatabase() {

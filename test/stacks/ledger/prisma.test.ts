@@ -96,17 +96,11 @@ for (const stack of STACKS) {
 test("on SQLite, a duplicate does not undo the plain writes that other requests make meanwhile", async (t) => {
   const rig = await ownRig(t, PRISMA_SQLITE);
   await rig.call('reject(item: "tea")');
-  let isRefusing = true;
-  const refusals = (async () => {
-    for (let count = 0; count < 20; count++) expect(await rig.call('reject(item: "tea")')).toBe("DUPLICATE");
-  })().finally(() => {
-    isRefusing = false;
-  });
-  let writes = 0;
-  for (; isRefusing; writes++) await rig.insert(rig.db, "plain").then(() => new Promise(setImmediate));
-  await refusals;
+  const transaction = (body) => rig.db.$transaction((tx) => rig.insert(rig.db, "plain").then(() => body(tx)));
+  const ledger = prismaLedger(rig.db, { dialect: "sqlite", transaction });
+  const { call } = rig.server({ ledger, resolve: (_args, info) => ledger.once(info, () => "sold") });
 
-  expect(await rig.sales()).toEqual([...Array(writes).fill("plain"), "tea"]);
+  expect([await call('reject(item: "tea")'), await rig.sales()]).toEqual(["DUPLICATE", ["plain", "tea"]]);
   expect(await rig.exec("select digest from dedupe_claims")).toHaveLength(1);
 });
 
