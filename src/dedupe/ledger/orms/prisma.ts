@@ -4,6 +4,7 @@ import type { AsyncLedger } from "../../types.js";
 import { IDLE_TIMEOUT_MS } from "../database.js";
 import type { Dialect } from "../dialects/tables.js";
 import type { Body, Row } from "../driver.js";
+import { Borrower } from "../drivers/ledger-pool.js";
 import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 import { CALLBACK_IDLE, callbackEnded, codedError, errorKind, lostTransaction } from "../errors.js";
 import { nestingBatches, type Operation, openTransaction, type PrismaClient } from "./prisma-batches.js";
@@ -112,6 +113,7 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
         dialect === "mysql"
           ? mysqlTransaction(prisma, body, neverEnds)
           : openTransaction(prisma, body, neverEnds ? { timeout: NEVER_MS } : {}),
+      borrower: dialect === "postgres" ? new Borrower() : undefined,
       enter: (tx, body) => body(nestingBatches(tx)),
       isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,
