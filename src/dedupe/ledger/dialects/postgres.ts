@@ -29,9 +29,9 @@ const ASSERT_OPEN = raw(
 );
 const CHECK_AFTER_CALLBACK = sql`SELECT ${ASSERT_OPEN} AS open, ${ROLE_AND_PATH}`;
 
-function numbered({ text, values }: Statement): Statement {
+function numbered({ text, values, onlyIf }: Statement): Statement {
   let count = 0;
-  return { text: text.replaceAll("?", () => `$${++count}`), values };
+  return { text: text.replaceAll("?", () => `$${++count}`), values, onlyIf: onlyIf && numbered(onlyIf) };
 }
 
 /**
@@ -234,7 +234,9 @@ class PostgresTransaction extends SqlTransaction {
     // Where statements travel with the COMMIT, sending them costs less than asking whether they are needed.
     const [found] = this.#holdsBack ? [] : yield* this.query(CHECK_AFTER_CALLBACK);
     if (!found || found.role !== own?.role || found.path !== own?.path) {
-      yield* this.send(raw("SET CONSTRAINTS ALL IMMEDIATE"));
+      const onlyIf = sql`SELECT 1 AS changed
+        WHERE current_setting('role') <> ${own?.role} OR current_setting('search_path') <> ${own?.path}`;
+      yield* this.send({ ...raw("SET CONSTRAINTS ALL IMMEDIATE"), onlyIf });
       yield* this.send(sql`SELECT ${ASSERT_OPEN} AS open, set_config('role', ${own?.role}, true) AS role,
         set_config('search_path', ${own?.path}, true) AS path`);
     }

@@ -47,6 +47,8 @@ export function standIn<T extends object>(target: T, members: Readonly<Record<Pr
 
 /** It serves one transaction. Before and after that, the ORM's queries only pass through. */
 export class LentConnection {
+  /** Why the statements that went with the COMMIT failed, as pg gave it. */
+  commitError: unknown;
   readonly #client: PgClient;
   readonly #connection: PgConnection;
   #stage: Stage;
@@ -129,6 +131,7 @@ export class LentConnection {
     };
     return {
       ...throughOrm,
+      holdsBack: true,
       query,
       send: (statement) =>
         this.#inTransaction ? this.#heldBack.push(statement) : throughOrm.send(statement),
@@ -190,6 +193,7 @@ export class LentConnection {
       await this.#send([...this.#heldBack.splice(0), { text: textOf(args[0]), values: [] }]);
       return emptyResult("COMMIT");
     } catch (error) {
+      this.commitError = error;
       // After an error the server skips the COMMIT, and not every ORM follows a failed one with a ROLLBACK.
       await this.#connection.rollBack();
       await this.#closing;

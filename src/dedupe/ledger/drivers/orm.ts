@@ -7,7 +7,7 @@ import { type PostgresOptions, postgresDatabase } from "../dialects/postgres.js"
 import { sqliteDatabase } from "../dialects/sqlite.js";
 import { assertDialect, type Dialect } from "../dialects/tables.js";
 import type { Body, Driver, Row, Session, Statement, Value } from "../driver.js";
-import { fromDatabase, throwFromDatabase } from "../errors.js";
+import { errorKind, fromDatabase, throwFromDatabase } from "../errors.js";
 import { ledgerOn } from "../ledger.js";
 import { awaited, runAsync } from "../program.js";
 import { withSweepTimeout } from "../sweeper.js";
@@ -99,8 +99,9 @@ function ormDriver<Tx>(
   const transaction: Driver["transaction"] = async (program, { info, neverEnds = false, settings } = {}) => {
     // The body's own outcome counts: an ORM may drop its value, or replace its error with that of the ROLLBACK.
     let running: Promise<unknown> | undefined;
+    let connection: LentConnection | undefined;
     async function run(session: Session, lent: LentConnection | undefined): Promise<unknown> {
-      const connection = orm.borrower ? await orm.borrower.connectionOf(session) : lent;
+      connection = orm.borrower ? await orm.borrower.connectionOf(session) : lent;
       return connection ? connection.run(program, session) : runAsync(program(session));
     }
     const bodyWith = (hasSettings: boolean, lent?: LentConnection): Body<Tx> => {
@@ -123,7 +124,8 @@ function ormDriver<Tx>(
       else await (orm.borrower?.announcing(open) ?? open());
     } catch (error) {
       await running;
-      throw fromDatabase(error);
+      // Prisma's error for a COMMIT leaves out what the ledger needs to know of its own statements.
+      throw fromDatabase(errorKind(connection?.commitError) ? connection?.commitError : error);
     }
     if (!running)
       throw new TypeError(`${name}: transaction must call its body, and return the ORM's promise.`);
