@@ -69,7 +69,7 @@ export interface DedupeOptions<Context = unknown> {
   idempotencyKey?: ((context: Context) => Maybe<string>) | undefined;
   /** Default "enforce". A function is asked once for each call, and must be synchronous. */
   mode?: Mode | ((field: string, context: Context) => Mode) | undefined;
-  /** Makes every key an HMAC, so that a reader of the store cannot test guesses against it. */
+  /** Makes every key an HMAC, which no guess can be tested against, and encrypts stored results. */
   secret?: string | undefined;
   /** Keys only the arguments that are named like a password. A field that compares one needs this, or `secret`. */
   passwordSecret?: string | undefined;

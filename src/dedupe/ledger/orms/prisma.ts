@@ -8,6 +8,7 @@ import { Borrower } from "../drivers/ledger-pool.js";
 import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 import { CALLBACK_IDLE, callbackEnded, codedError, errorKind, lostTransaction } from "../errors.js";
 import { nestingBatches, type Operation, openTransaction, type PrismaClient } from "./prisma-batches.js";
+import { prismaClasses, withRowClasses } from "./row-classes.js";
 
 interface PrismaTransaction {
   $queryRawUnsafe(text: string, ...values: unknown[]): PromiseLike<unknown>;
@@ -103,7 +104,7 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
   if (!hasMethods(prisma, "$transaction", "$queryRawUnsafe", "$connect"))
     throw new TypeError("prismaLedger: pass your PrismaClient, not one of its transactions.");
   const dialect = options?.dialect;
-  return ormLedger<Transaction>(
+  const ledger = ormLedger<Transaction>(
     "prismaLedger",
     {
       dialect,
@@ -126,4 +127,5 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
     },
     options,
   );
+  return withRowClasses(ledger, prismaClasses(baseOf(prisma as object)));
 }

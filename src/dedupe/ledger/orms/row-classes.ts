@@ -14,7 +14,6 @@ export function withRowClasses<Ledger extends object>(ledger: Ledger, source: Cl
 }
 
 interface Prisma {
-  readonly $parent?: Prisma;
   $extends(extension: object): Prisma;
   $queryRawUnsafe(text: string, ...values: unknown[]): PromiseLike<unknown>;
 }
@@ -26,13 +25,7 @@ type Decimal = new (text: string) => object;
  * extension gets a query's arguments with each Prisma.DecimalJsLike made a Decimal. This one answers with
  * that, so no query is sent. It extends the bare client, where it runs none of the user's extensions.
  */
-async function decimalOf(prisma: Prisma): Promise<Decimal | undefined> {
-  let bare = prisma;
-  const seen = new Set<Prisma>();
-  while (bare.$parent && !seen.has(bare)) {
-    seen.add(bare);
-    bare = bare.$parent;
-  }
+async function decimalOf(bare: Prisma): Promise<Decimal | undefined> {
   const zero = { d: [0], e: 0, s: 1, toFixed: () => "0" };
   const $queryRawUnsafe = async ({ args }: { args: unknown[] }): Promise<unknown> => args[1];
   const made = await bare.$extends({ query: { $queryRawUnsafe } }).$queryRawUnsafe("SELECT 1", zero);
@@ -42,9 +35,9 @@ async function decimalOf(prisma: Prisma): Promise<Decimal | undefined> {
 }
 
 /** The class is known before the event loop turns. Without it, a Decimal is as any class that is not listed. */
-export function prismaClasses(prisma: object): ClassSource {
+export function prismaClasses(bareClient: object): ClassSource {
   let classes: ClassList = {};
-  decimalOf(prisma as Prisma).then((type) => {
+  decimalOf(bareClient as Prisma).then((type) => {
     // As text, which outlasts an upgrade of Prisma. Unlike `toString`, `valueOf` keeps the sign of a zero.
     if (type)
       classes = {
