@@ -1,9 +1,7 @@
 import { addResolversToSchema, makeExecutableSchema } from "@graphql-tools/schema";
-import { MapperKind, mapSchema } from "@graphql-tools/utils";
 import {
   assertValidSchema,
   type DocumentNode,
-  defaultFieldResolver,
   GraphQLError,
   type GraphQLSchema,
   parse,
@@ -13,36 +11,18 @@ import type { Dedupe } from "../dedupe/index.js";
 import type { Database } from "./db/repository.js";
 import { type Declarations, declarationsIn } from "./graphql/declarations.js";
 import { createLoaders } from "./graphql/loaders.js";
+import { withInputChecks, withOwnOutages } from "./graphql/mutations.js";
 import type { Logger } from "./log.js";
-import { checkOrderInput } from "./orders/input.js";
-import { orderResolvers } from "./orders/resolvers.js";
+import { ORDER_INPUT_CHECKS, orderResolvers } from "./orders/resolvers.js";
 import type { Settings } from "./settings.js";
 import { readTextFile } from "./text-file.js";
-import { checkUserInput, userResolvers } from "./users/resolvers.js";
+import { USER_INPUT_CHECKS, userResolvers } from "./users/resolvers.js";
 import { disagreements, uniqueKeys } from "./users/unique-keys.js";
-
-const INPUT_CHECKS: Readonly<Record<string, (args: never) => void>> = {
-  createUser: checkUserInput,
-  createOrder: checkOrderInput,
-};
 
 interface Services {
   readonly dedupe: Dedupe;
   readonly database: Database;
   readonly log: Logger;
-}
-
-/** Checks a mutation's input before it takes its keys. */
-function withInputChecks(guarded: GraphQLSchema): GraphQLSchema {
-  return mapSchema(guarded, {
-    [MapperKind.MUTATION_ROOT_FIELD]: ({ resolve = defaultFieldResolver, ...config }, name) => ({
-      ...config,
-      resolve(source, args, context, info) {
-        INPUT_CHECKS[name]?.(args as never);
-        return resolve(source, args, context, info);
-      },
-    }),
-  });
 }
 
 /** Runs a step, and puts the file's name, and the line if it is known, before any complaint. */
@@ -89,13 +69,14 @@ export async function loadSchema(
         guarded: userRule !== undefined,
         keys: uniqueKeys(indexes, userRule),
       }),
-      orderResolvers(database, loaders, { guarded: declarations.has("Mutation.createOrder") }),
+      orderResolvers(database.orders, loaders, { guarded: declarations.has("Mutation.createOrder") }),
     ];
     const resolved = resolvers.reduce(
       (sofar, part) => addResolversToSchema({ schema: sofar, resolvers: part }),
       bare,
     );
-    return withInputChecks(dedupe.apply(resolved, { hideDefinition }));
+    const guarded = dedupe.apply(withOwnOutages(resolved, database), { hideDefinition });
+    return withInputChecks(guarded, { ...USER_INPUT_CHECKS, ...ORDER_INPUT_CHECKS });
   });
   for (const disagreement of disagreements(indexes, userRule)) {
     log.warn({ field: "Mutation.createUser", code: "KEYS_AND_INDEXES_DISAGREE" }, disagreement);

@@ -1,14 +1,17 @@
 import type { Context } from "../context.js";
-import type { Database, OrderSummary, UserRow } from "../db/repository.js";
+import type { OrderRepository, OrderSummary, UserRow } from "../db/repository.js";
 import { chargedText, pagesFor, readList, readText } from "../graphql/answer-size.js";
 import type { Loaders } from "../graphql/loaders.js";
+import type { InputChecks } from "../graphql/mutations.js";
 import { type PageSource, paginate } from "../graphql/pagination.js";
 import type { Resolvers } from "../graphql/resolvers.generated.js";
 import { parseId } from "../graphql/values.js";
-import { totalCentsOf } from "./input.js";
+import { checkOrderInput, totalCentsOf } from "./input.js";
+
+export const ORDER_INPUT_CHECKS: InputChecks = { createOrder: checkOrderInput };
 
 export function orderResolvers(
-  { orders, isOutage }: Database,
+  orders: OrderRepository,
   loaders: Loaders,
   { guarded }: { guarded: boolean },
 ): Resolvers {
@@ -38,11 +41,7 @@ export function orderResolvers(
           note: note ?? null,
           createdAt: new Date(),
         };
-        return orders.insert(order, items, guarded ? info : undefined).catch((error: unknown) => {
-          // The library would report the database's own error as DEDUPE_UNAVAILABLE. This server has one
-          // code for its database, DATABASE_UNAVAILABLE, in every field.
-          throw isOutage(error) ? new Error("The order may not have been saved.", { cause: error }) : error;
-        });
+        return orders.insert(order, items, guarded ? info : undefined);
       },
     },
     Query: {

@@ -3,15 +3,18 @@ import { claimOf } from "../../dedupe/index.js";
 import type { UserRepository, UserRow } from "../db/repository.js";
 import { chargedText, pagesFor } from "../graphql/answer-size.js";
 import type { Loaders } from "../graphql/loaders.js";
+import type { InputChecks } from "../graphql/mutations.js";
 import { type PageSource, paginate } from "../graphql/pagination.js";
 import type { MutationCreateUserArgs, Resolvers } from "../graphql/resolvers.generated.js";
 import { checkLabel, checkRange, parseId } from "../graphql/values.js";
 import { nameKeyOf, type UniqueKey } from "./unique-keys.js";
 
-export function checkUserInput({ name, age }: MutationCreateUserArgs): void {
+function checkUserInput({ name, age }: MutationCreateUserArgs): void {
   checkLabel("name", name);
   checkRange("age", age, 0, 150);
 }
+
+export const USER_INPUT_CHECKS: InputChecks = { createUser: checkUserInput };
 
 /** For a createUser that has no directive, and so no claim to ask for the error. */
 function unguardedDuplicate(paths: readonly string[]): GraphQLError {
