@@ -13,6 +13,7 @@ const FOREIGN_KEY_VIOLATION = "23503";
 const { note, ...shortColumns } = getTableColumns(orders);
 const SUMMARY = { ...shortColumns, noteBytes: sql<number | null>`octet_length(${note})`.as("note_bytes") };
 
+type Transaction = Parameters<Parameters<NodePgDatabase["transaction"]>[0]>[0];
 /** The pool, or a transaction. */
 type Connection = Pick<NodePgDatabase, "_">;
 
@@ -84,7 +85,7 @@ async function listOfUsers(
 
 export function postgresOrders(
   db: NodePgDatabase,
-  ledger: PostgresLedger<Connection>,
+  ledger: PostgresLedger<Transaction>,
   mayPrepare: () => boolean,
 ): OrderRepository {
   const statement = insertStatement();

@@ -12,6 +12,8 @@ import { orderItems, orders, users } from "./tables.js";
 const { note, ...shortColumns } = getTableColumns(orders);
 const SUMMARY = { ...shortColumns, noteBytes: sql<number | null>`octet_length(${note})`.as("note_bytes") };
 
+type Transaction = Parameters<Parameters<BetterSQLite3Database["transaction"]>[0]>[0];
+
 /** The function that it returns must be called inside a transaction. */
 function prepareWrite(db: BetterSQLite3Database): (order: NewOrder, items: readonly Item[]) => OrderRow {
   const insertOrder = db
@@ -69,7 +71,7 @@ function listOfUsers(
     .all();
 }
 
-export function sqliteOrders(db: BetterSQLite3Database, ledger: SqliteLedger<unknown>): OrderRepository {
+export function sqliteOrders(db: BetterSQLite3Database, ledger: SqliteLedger<Transaction>): OrderRepository {
   const write = prepareWrite(db);
   return {
     insert: (order, items, info) =>
