@@ -74,6 +74,7 @@ describe("a start that fails names the cause in one line", () => {
     for (const path of [
       "dist",
       "package.json",
+      "schema.graphql",
       ...["lib", "package.json"].map((part) => `node_modules/better-sqlite3/${part}`),
     ])
       cpSync(path, join(cwd, path), { recursive: true });
