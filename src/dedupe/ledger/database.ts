@@ -78,6 +78,8 @@ export interface TransactionOptions {
   noWait?: boolean | undefined;
   /** Sets no time limit, however long the callback is idle. A `once` that has no keys never gets one. */
   neverEnds?: boolean | undefined;
+  /** Called if the connection fails, and gives up its place in the pool before the body has ended. */
+  readonly onDiscard?: (() => void) | undefined;
 }
 
 /** A place in the order of attempts. */

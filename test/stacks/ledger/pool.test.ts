@@ -95,6 +95,18 @@ describe.skipIf(missing("postgres", "mysql"))("the limit on callbacks", () => {
     expect([await held.end("held"), await rig.call('replay(item: "tea")')]).toEqual(["held", "tea #2"]);
   });
 
+  test("gets back, once, the turn of a callback that hangs after losing its connection", async (t) => {
+    const rig = await ownRig(t, PG, { connections: 2 });
+    const hung = await rig.holdOpen('replay(item: "jam")');
+    await rig.exec("select pg_terminate_backend(?)", [hung.seen.processID]);
+
+    expect([await rig.call('replay(item: "tea")'), await hung.end()]).toEqual([
+      "tea #2",
+      "DEDUPE_UNAVAILABLE",
+    ]);
+    expect(await crowd(rig, [rig.ledger])).toBe(1);
+  });
+
   test("gets back the turn of a call that fails", async (t) => {
     const rig = await ownRig(t, PG, { connections: 2 });
     const answers = [1, 2, 3].map((item) => rig.call(`replay(item: "${item}")`, { finish: () => fail() }));

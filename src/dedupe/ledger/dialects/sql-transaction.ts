@@ -91,8 +91,11 @@ export abstract class SqlTransaction implements Transaction {
 }
 
 /** A `once` that has no keys keeps no other call waiting, so there is no reason to end it. */
-export function openingFor(digests: readonly string[], { info, neverEnds }: TransactionOptions): Opening {
-  return { info, neverEnds: neverEnds === true || (info !== undefined && digests.length === 0) };
+export function openingFor(
+  digests: readonly string[],
+  { info, neverEnds, onDiscard }: TransactionOptions,
+): Opening {
+  return { info, onDiscard, neverEnds: neverEnds === true || (info !== undefined && digests.length === 0) };
 }
 
 /** Runs `body` in the dialect's transaction, which `open` makes from the driver's. */

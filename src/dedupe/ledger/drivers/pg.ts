@@ -92,20 +92,23 @@ class PgSession implements Session {
 }
 
 /** Not the pool's promise: an error that arrives before that has resolved would find no listener, and crash the process. */
-function connectionOf(pool: PgPool): Promise<PgConnection> {
+function connectionOf(pool: PgPool, onDiscard?: () => void): Promise<PgConnection> {
   return new Promise((resolve, reject) =>
-    pool.connect((error, client) =>
-      error
-        ? reject(fromDatabase(error))
-        : resolve(new PgConnection(client, (failure) => client.release(failure))),
-    ),
+    pool.connect((error, client) => {
+      if (error) return reject(fromDatabase(error));
+      const giveBack = (failure?: Error): void => {
+        client.release(failure);
+        if (failure) onDiscard?.();
+      };
+      resolve(new PgConnection(client, giveBack));
+    }),
   );
 }
 
 function pgDriver(pool: PgPool, enter: Enter): Driver {
   return {
-    async transaction(body) {
-      const connection = await connectionOf(pool);
+    async transaction(body, opening) {
+      const connection = await connectionOf(pool, opening?.onDiscard);
       const session = new PgSession(connection, enter);
       try {
         const value = await runAsync(body(session));

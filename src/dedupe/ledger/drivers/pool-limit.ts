@@ -93,10 +93,16 @@ export function withPoolLimit(
       const turns = turnsOn(pool);
       const waiting = turns.take(maxTransactions ?? defaultLimit(revealed?.() ?? pool));
       if (waiting) await waiting;
+      // A callback that hangs must not keep its turn after it has lost its connection.
+      let hasTurn = true;
+      const giveBack = (): void => {
+        if (hasTurn) turns.giveBack();
+        hasTurn = false;
+      };
       try {
-        return await database.transaction(digests, body, options);
+        return await database.transaction(digests, body, { ...options, onDiscard: giveBack });
       } finally {
-        turns.giveBack();
+        giveBack();
       }
     },
   };
