@@ -12,7 +12,7 @@ function batches(rig: Rig): void {
 
   function onceThrough(client, callback, options = {}) {
     const ledger = prismaLedger(client, { dialect, ...options });
-    return rig.call(TEA, { resolve: (_args, info) => ledger.once(info, callback) });
+    return rig.server({ ledger, resolve: (_args, info) => ledger.once(info, callback) }).call(TEA);
   }
 
   describe("a batch in the callback", () => {
@@ -86,6 +86,18 @@ function batches(rig: Rig): void {
       await onceThrough(rig.db.$extends({ model: { sale: { createMany } } }), (tx) => rig.insert(tx, "tea"));
 
       expect(await rig.sales()).toEqual(["green tea"]);
+    });
+
+    test("behind a proxy that picks one for each tenant is picked each time", async () => {
+      const [ann, bob] = ["ann", "bob"].map((name) => rig.db.$extends({ client: { $tenant: () => name } }));
+      let current = ann;
+      const ledger = prismaLedger(new Proxy({}, { get: (_, name) => current[name] }), { dialect });
+      const resolve = (_args, info) => ledger.once(info, (tx) => tx.$tenant());
+      const { call } = rig.server({ ledger, resolve });
+      const first = await call(TEA);
+      current = bob;
+
+      expect([first, await call('replay(item: "jam")')]).toEqual(["ann", "bob"]);
     });
 
     test("behind a proxy with a $transaction of its own keeps that", async () => {

@@ -52,6 +52,8 @@ export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
   borrower?: Borrower | undefined;
   /** Runs around the body of every transaction, whoever has opened it. */
   enter?(tx: Tx, body: Body<Tx>): Promise<unknown>;
+  /** What the user's callback gets in place of `tx`. */
+  forCallback?(tx: Tx): Tx;
   /** Tells the ORM's transaction from its client, where every statement would commit by itself. */
   isTransaction?(tx: Tx): boolean;
 }
@@ -92,7 +94,7 @@ function ormDriver<Tx>(
       send,
       update: orm.update && update,
       hasSettings,
-      run: (callback) => callback(tx as never),
+      run: (callback) => callback((orm.forCallback?.(tx) ?? tx) as never),
     };
   }
 

@@ -12,6 +12,7 @@ export interface PrismaClient<Transaction> {
 
 interface Extensible {
   readonly $parent?: unknown;
+  readonly _extensions?: object;
   $extends?(extension: object): Extensible | undefined;
 }
 
@@ -36,20 +37,34 @@ async function refuseBatched({ args, query, __internalParams }: Operation): Prom
 
 const REFUSING_BATCHED = { query: { $allOperations: refuseBatched } };
 
-/**
- * Opens a transaction whose queries no extension can take out of it. The client is extended each time, and its
- * own `$transaction` is called, since it may be a proxy that picks a tenant's client or replaces that method.
- */
+/** The client with our extension, and then `last`. A mock may have no `$extends`. */
+function extend(prisma: Extensible, last?: object): object {
+  const guarded = prisma.$extends?.(REFUSING_BATCHED);
+  const extended = last ? guarded?.$extends?.(last) : guarded;
+  // An extension that replaces a model's method calls the original through `$parent`, and must not meet itself there.
+  return extended ? Object.create(extended, { _appliedParent: { value: prisma.$parent } }) : prisma;
+}
+
+/** By `_extensions`, which tells real clients apart even behind a proxy that picks one for each tenant. */
+const extendedClients = new WeakMap<object, object>();
+
+/** Extending a client takes as long as a query. */
+function extendOnce(prisma: Extensible): object {
+  const key = prisma._extensions;
+  if (!key) return extend(prisma);
+  const extended = extendedClients.get(key) ?? extend(prisma);
+  extendedClients.set(key, extended);
+  return extended;
+}
+
+/** Opens a transaction whose queries no extension can take out of it. */
 export function openTransaction<Tx>(
   prisma: PrismaClient<Tx>,
   body: Body<Tx>,
   { extension, timeout }: { extension?: object; timeout?: number } = {},
 ): Promise<unknown> {
-  const own = prisma as Extensible;
-  const guarded = own.$extends?.(REFUSING_BATCHED);
-  const extended = extension ? guarded?.$extends?.(extension) : guarded;
-  // An extension that replaces a model's method calls the original through `$parent`, and must not meet itself there.
-  const client = extended ? Object.create(extended, { _appliedParent: { value: own.$parent } }) : prisma;
+  const client = extension ? extend(prisma as Extensible, extension) : extendOnce(prisma as Extensible);
+  // The user's own method, since a proxy around the client may have replaced it.
   return prisma.$transaction.call(client, body, timeout === undefined ? undefined : { timeout });
 }
 

@@ -115,7 +115,7 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
           ? mysqlTransaction(prisma, body, neverEnds)
           : openTransaction(prisma, body, neverEnds ? { timeout: NEVER_MS } : {}),
       borrower: dialect === "postgres" ? new Borrower() : undefined,
-      enter: (tx, body) => body(nestingBatches(tx)),
+      forCallback: nestingBatches,
       isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,
       update: (tx, text, values) => answered(() => tx.$executeRawUnsafe(text, ...values)),
