@@ -26,7 +26,13 @@ const QUICK = [
   "test/simulation/simulation.test.ts",
 ];
 
-const common = { setupFiles: "test/support/file-setup.ts", testTimeout: 60_000, hookTimeout: 120_000 };
+const common = {
+  setupFiles: "test/support/file-setup.ts",
+  testTimeout: 60_000,
+  hookTimeout: 120_000,
+  // Tests read the library's warnings from its events.
+  execArgv: ["--disable-warning=DedupeWarning"],
+};
 // Most files wait more than they compute, so one more runs than there are cores.
 const maxWorkers = availableParallelism() + 1;
 
@@ -63,7 +69,7 @@ const graphql17 = {
     include: ["test/library/**/*.test.ts", ONLY_ON_17],
     exclude: ["**/node_modules/**"],
     pool: node22Pool,
-    execArgv: ["--import", here("test/support/graphql-17-hook.js")],
+    execArgv: [...common.execArgv, "--import", here("test/support/graphql-17-hook.js")],
   },
 };
 

@@ -46,6 +46,8 @@ export interface Observation {
   readonly would: "reject" | "replay" | "wait";
   /** The rejection that the call would have got. */
   readonly code?: RejectionCode | undefined;
+  /** Set for a guest under a wildcard, whose call "enforce" would still let run. */
+  readonly guest?: true;
   readonly key?: readonly string[] | undefined;
 }
 

@@ -1,7 +1,8 @@
 // The store under "observe" and "off". What the ledger does is in test/ledger/suite/modes.ts.
 import { describe, expect, test, vi } from "vitest";
 import { claimOf, memoryStore } from "../../src/dedupe/index.js";
-import { guarded } from "./harness.js";
+import { until } from "../support/until.js";
+import { deferred, guarded } from "./harness.js";
 
 const SDL = `type Mutation {
   signUp(email: String): Json @dedupe(keys: ["email"])
@@ -107,4 +108,71 @@ test("a guest gets CALLER_REQUIRED before any key of theirs is read", async () =
   const { call } = start({ mode: "enforce", idempotencyKey: ({ session }) => session.key });
   for (const session of [undefined, { key: "" }])
     expect(await call("order", { caller: undefined, session })).toBe("CALLER_REQUIRED");
+});
+
+describe("with a store that does not answer", () => {
+  /** Each operation waits until the test lets it through. */
+  function startStalled() {
+    const store = memoryStore();
+    const gates = { acquire: deferred(), settle: deferred() };
+    for (const [name, gate] of Object.entries(gates)) {
+      const operation = store[name].bind(store);
+      store[name] = (...args) => gate.promise.then(() => operation(...args));
+    }
+    return { ...start({ store }), gates };
+  }
+
+  test("an observed call is answered, and its keys and its duplicates are handled later", async () => {
+    const { call, events, gates, dedupe } = startStalled();
+    expect([await call(SIGN_UP), await call(SIGN_UP), events("observed")]).toEqual([1, 2, []]);
+
+    gates.acquire.resolve();
+    const closed = vi.fn();
+    const closing = dedupe.close().then(closed);
+    await until(() => events("observed").length === 1);
+    expect(closed).not.toHaveBeenCalled();
+    gates.settle.resolve();
+    await closing;
+    expect(await dedupe.inspect("Mutation.signUp", { email: "a" })).toMatchObject([{ state: "kept" }]);
+  });
+
+  test("a grant that comes while the resolver runs is used", async () => {
+    const { call, hold, gates } = startStalled();
+    const first = await hold(SIGN_UP);
+    gates.acquire.resolve();
+    gates.settle.resolve();
+
+    expect(await call(SIGN_UP, ENFORCE)).toBe("DUPLICATE_IN_PROGRESS");
+    expect([await first.fail(), await call(SIGN_UP, ENFORCE)]).toEqual(["failed", 2]);
+  });
+});
+
+describe("a guest under a wildcard", () => {
+  const GUEST = { caller: undefined };
+  const startWildcard = (rule = {}) =>
+    guarded("type Mutation { forgot(email: String): Json }", {
+      mode: (_field, { mode }) => mode ?? "observe",
+      rules: { "Mutation.*": rule },
+    });
+
+  test.each([{}, { ttlMs: 60_000, onDuplicate: "REPLAY" }, { ttlMs: 60_000, scope: "GLOBAL" }])(
+    "of %o is observed by its arguments alone, and stands in nobody's way",
+    async (rule) => {
+      const { call, events } = startWildcard(rule);
+      for (const email of ["a", "b", "a", "a"]) await call(`forgot(email: "${email}")`, GUEST);
+
+      expect(events("observed")).toMatchObject(
+        Array(2).fill({ guest: true, would: "reject", code: "DUPLICATE" }),
+      );
+      expect(await call('forgot(email: "a")', { ...GUEST, ...ENFORCE })).toBe(5);
+      expect([await call('forgot(email: "a")', ENFORCE), events("observed").length]).toEqual([6, 2]);
+    },
+  );
+
+  test("is the only one whose events say so", async () => {
+    const { call, events } = startWildcard();
+    await Promise.all([call("forgot"), call("forgot")]);
+
+    expect(events("observed").map(({ guest }) => guest)).toEqual([undefined]);
+  });
 });

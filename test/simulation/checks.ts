@@ -10,8 +10,8 @@ const ROUNDING_MS = 2;
 /** How long after a grant its lease may go to the next waiter. */
 const HANDED_ON_MS = 50;
 const MAX_AGE_AFTER_WAIT_MS = 30_000;
-/** The most that a call needs to learn whether its keys are free, if it has to free a stale one. */
-const ROUND_TRIPS_TO_ENTER = 5;
+/** The longest that an observed call waits for the store. */
+const OBSERVED_WAIT_MS = 25;
 
 interface Options {
   /** The field has steps, so one call may commit the attempt that another has opened. */
@@ -24,12 +24,18 @@ function mayBeForgotten({ forgettings }: World, { name }: Key, from: number, to:
   );
 }
 
+/** Whether the call was observed, and entered its resolver before the store had answered. */
+function ranAheadOfStore({ mode, startedAt, enteredAt }: Call): boolean {
+  return mode === "observe" && enteredAt - startedAt >= OBSERVED_WAIT_MS - ROUNDING_MS;
+}
+
 /** Whether faults may have cost the holder its keys by the time that the other call entered the resolver. */
 export function mayHaveLostKeys({ faults, store }: World, holder: Call, other: Call): boolean {
   // A lease that was handed on may be older than its call.
   const from = Math.min(holder.startedAt, other.startedAt) - HANDED_ON_MS;
   if (faults.wipes.some((at) => at >= from && at <= other.enteredAt)) return true;
   if (holder.proceeded || other.proceeded) return true;
+  if (ranAheadOfStore(holder) || ranAheadOfStore(other)) return true;
   if (Math.min(holder.answeredAt, other.enteredAt) - holder.enteredAt >= MAX_RUN_MS) return true;
   if (other.enteredAt < holder.startedAt - HANDED_ON_MS + LEASE_MS) return false;
   // Renewals let a lease outlast short faults.
@@ -174,8 +180,9 @@ export function checkUnenforced(world: World): void {
     if (enteredAt === Infinity || (answer.code ? !mayBe.includes(answer.code) : answer.value.id !== call.id))
       world.fail("only enforce refuses or replays", `${call} got ${JSON.stringify(answer)} under ${mode}.`);
 
-    const isLate = enteredAt - startedAt > ROUND_TRIPS_TO_ENTER * world.network.roundTripMs;
-    if (call.waitedForRow || (isLate && !lostDatabase && !isTroubled(world.store.actor)))
+    // Only a pause of its own server can make it later, and that troubles the way to every service.
+    const isLate = enteredAt - startedAt > OBSERVED_WAIT_MS + ROUNDING_MS;
+    if (call.waitedForRow || (isLate && !lostDatabase))
       world.fail("only enforce waits", `${call} waited under ${mode}.`);
   }
 }

@@ -103,10 +103,10 @@ export const GUARDS = {
     weaken: never,
   },
   /** A record does not outlive its row, even if the same request has written another. */
-  "row-stamp": {
+  "superseded-record": {
     scenario: "seats",
-    file: "ledger/protocol/row-stamp.ts",
-    name: "isOfAnotherRow",
+    file: "ledger/protocol/superseded.ts",
+    name: "supersedes",
     weaken: never,
   },
   /** An operator cannot abandon an attempt within the grace of a step's start. */
@@ -163,6 +163,13 @@ export const GUARDS = {
     name: "transact",
     weaken: (transact) => (database, digests, body, options) =>
       transact(database, digests, body, options && Object.assign(options, { noWait: false })),
+  },
+  /** An observed call waits only briefly for the store. */
+  "observe-without-the-store": {
+    scenario: "orders",
+    file: "engine/store-wait.ts",
+    name: "waitForStore",
+    weaken: () => (_call, work) => work,
   },
   /** A call with a step is judged as under "enforce", whatever its mode. */
   "steps-in-every-mode": {

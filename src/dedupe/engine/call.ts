@@ -66,12 +66,16 @@ export interface Call {
   tenant: string | null | undefined;
   /** Why the call could not be identified, if its mode let it run all the same. Its first step throws this. */
   skippedRejection: { readonly error: unknown } | undefined;
+  /** Whether it is a guest's, which a wildcard never enforces. */
+  isGuest: boolean;
   resumes: Resumed | undefined;
   /** When it reached the guard, as of which the ledger judges it, on the monotonic clock and on the wall clock. */
   beganAt: number;
   beganAtWall: number;
   waitedMs: number;
   heldMs: number;
+  /** Counted only if it is not enforced. */
+  storeWaitMs: number;
   /** The warnings that it has given, and whether it was observed. */
   reported: Set<Warning["code"] | "observed"> | undefined;
 }
@@ -93,11 +97,13 @@ export function newCall(
     identity: NO_KEYS,
     tenant: undefined,
     skippedRejection: undefined,
+    isGuest: false,
     resumes: undefined,
     beganAt: performance.now(),
     beganAtWall: Date.now(),
     waitedMs: 0,
     heldMs: 0,
+    storeWaitMs: 0,
     reported: undefined,
   };
 }

@@ -23,8 +23,6 @@ export type Lease = Pick<Lock, "signal" | "isHeld">;
 /** One call's use of the database. */
 export interface DatabaseSession extends Pick<Claim, "replayed" | "step" | "leaveOpen" | "abandon" | "undo"> {
   readonly keysAfter: KeysAfter;
-  /** The text to store under a permanent key that defers to the ledger, marked so that it outlives no other row. */
-  tieToRow(text: string): string;
   /** The call's ending, given the resolver's. Never rejects. */
   finish(ending: Ending): Promise<Ending>;
 }

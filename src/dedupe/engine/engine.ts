@@ -1,15 +1,16 @@
 import { isRejection, unavailable } from "../rejections.js";
 import type { Settings } from "../settings.js";
-import { Admission, type Decision, run } from "./admission.js";
+import { Admission, type Decision } from "./admission.js";
 import type { Call, Ending } from "./call.js";
 import type { DatabaseGuard } from "./database-guard.js";
-import { observationOf, reject } from "./decision.js";
+import { observationOf, reject, type Wait } from "./decision.js";
 import { chooseMode, identify, skipRejection } from "./identify.js";
 import { Lock } from "./lock.js";
 import { observe, reportOutcome } from "./reporting.js";
 import { retentionsOf } from "./retentions.js";
 import { Running } from "./running.js";
 import { Settler } from "./settler.js";
+import { waitForStore } from "./store-wait.js";
 import { WaitQueues } from "./wait-queues.js";
 
 /** Takes each call to a guarded field from its arguments to its answer. */
@@ -48,16 +49,13 @@ export class Engine {
       }
 
       // 2. Decide.
-      let decision: Decision;
-      if (call.mode === "off" || call.resumes) decision = run(new Lock(call));
-      else decision = closed ? reject(unavailable("store")) : await this.#admission.decide(call);
+      if (call.mode === "off" || call.resumes) return await this.#run(call, new Lock(call));
+      const deciding = closed ? Promise.resolve(reject(unavailable("store"))) : this.#admission.decide(call);
 
       // 3. Act on the decision, or only report it.
+      if (call.mode === "observe") return await this.#observe(call, deciding);
+      const decision = (await deciding) as Exclude<Decision, Wait>;
       if (decision.kind === "run") return await this.#run(call, decision.lock);
-      if (decision.kind === "wait" || call.mode === "observe") {
-        observe(call, observationOf(decision));
-        return await this.#run(call, new Lock(call));
-      }
       if (decision.kind === "reject") throw decision.rejection;
       const result = front.adopt(call, await decision.restore());
       reportOutcome(call, { type: "replayed", source: "store" });
@@ -73,7 +71,7 @@ export class Engine {
       if (value === undefined) throw error;
       return value;
     } finally {
-      if (--this.#calls === 0) this.#onIdle?.();
+      this.#leave();
     }
   }
 
@@ -88,7 +86,21 @@ export class Engine {
     await this.#settler.close();
   }
 
-  async #run(call: Call, lock: Lock): Promise<unknown> {
+  #leave(): void {
+    if (--this.#calls === 0) this.#onIdle?.();
+  }
+
+  /** Runs the call whatever the decision is, and without it if that takes long. */
+  async #observe(call: Call, deciding: Promise<Decision>): Promise<unknown> {
+    const lock = new Lock(call);
+    const decided = deciding.then((decision) =>
+      decision.kind === "run" ? lock.takeOver(decision.lock) : observe(call, observationOf(decision)),
+    );
+    await waitForStore(call, decided);
+    return this.#run(call, lock, decided);
+  }
+
+  async #run(call: Call, lock: Lock, decided?: Promise<void>): Promise<unknown> {
     const startedAt = performance.now();
     const running = new Running(call, lock, this.#guard);
     lock.start(startedAt);
@@ -97,7 +109,14 @@ export class Engine {
     if (running.session) ending = await running.session.finish(ending);
     call.heldMs = performance.now() - startedAt;
     // Awaited, so that a client that has its answer finds the keys already kept or free.
-    await this.#settle(running, ending);
+    if (decided) {
+      // `close` waits for the settling, even if the call does not.
+      this.#calls++;
+      await waitForStore(
+        call,
+        decided.then(() => this.#settle(running, ending)).finally(() => this.#leave()),
+      );
+    } else await this.#settle(running, ending);
 
     if (ending.kind === "threw") throw ending.error;
     reportOutcome(

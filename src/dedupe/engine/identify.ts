@@ -32,8 +32,21 @@ export function identify(call: Call, requester: Requester): void {
   const sentKey = sentKeyOf(rule, args, requester.idempotencyKey);
   if (sentKey === undefined && rule.idempotency === "REQUIRED") throw keyRequired(rule);
   // A wildcard also covers the fields that guests call, such as logging in, and lets those calls pass.
-  const isGuest = caller === undefined && settings.caller !== undefined && requester.mayBeGuest;
-  if (rule.wildcard && isGuest && sentKey === undefined) call.mode = "off";
+  const hasNoCaller = caller === undefined && settings.caller !== undefined && requester.mayBeGuest;
+  call.isGuest = rule.wildcard && hasNoCaller && sentKey === undefined;
+  if (call.isGuest && call.mode === "observe") {
+    call.skippedRejection = { error: callerRequired(rule, "caller") };
+    // No real caller's id is empty, so guests meet only each other.
+    const asGuest = { ...rule, perCaller: true, replays: false, ttlMs: rule.observedTtlMs ?? rule.ttlMs };
+    call.identity = identityOf(
+      asGuest,
+      new KeyMaker(asGuest, settings),
+      { args, caller: "", tenant, sentKey },
+      0,
+    );
+    return;
+  }
+  if (call.isGuest) call.mode = "off";
   if (lacks) throw callerRequired(rule, lacks);
   const request = { args, caller, tenant, sentKey };
   const identityFor = call.mode === "observe" ? observedIdentityOf : identityOf;
@@ -49,7 +62,7 @@ export function identify(call: Call, requester: Requester): void {
 /** Lets a call that could not be identified run without keys, unless it is enforced. */
 export function skipRejection(call: Call, error: unknown): void {
   if (call.mode === "enforce") throw error;
-  if (call.mode === "observe") {
+  if (call.mode === "observe" && !call.isGuest) {
     observe(call, { would: "reject", code: isRejection(error) ? error.code : undefined });
     if (!isRejection(error))
       warn(call, "HOOK_FAILED", `A call to ${call.rule.field} would fail if enforced: ${String(error)}`);

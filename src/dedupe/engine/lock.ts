@@ -26,12 +26,12 @@ export function leaseMsOf({ store, leaseMs, maxRunMs }: Settings): number {
 export class Lock {
   readonly #call: Call;
   /** Undefined if the call takes no keys in the store. It then has only its time limit. */
-  readonly hold: Hold | undefined;
+  hold: Hold | undefined;
   /**
    * When the store was asked for the keys: the lease counts from then, not from the answer. Undefined if it did
    * not grant them, as when a call proceeds through an outage.
    */
-  readonly askedAt: number | undefined;
+  askedAt: number | undefined;
   /** Set if the keys came from another call of this process: when other processes must get their turn. */
   streakEndsAt: number | undefined;
   #endsAt = Infinity;
@@ -48,6 +48,14 @@ export class Lock {
     this.hold = hold;
     this.askedAt = askedAt;
     if (hold && askedAt !== undefined) this.#confirmed(hold, askedAt);
+  }
+
+  /** Takes over the keys of an observed call, which the store may grant after its resolver has started. */
+  takeOver({ hold, askedAt }: Lock): void {
+    this.hold = hold;
+    this.askedAt = askedAt;
+    if (hold && askedAt !== undefined) this.#confirmed(hold, askedAt);
+    this.#arm(performance.now());
   }
 
   /** False once the lease may have run out, as after a pause of the process. */

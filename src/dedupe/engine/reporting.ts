@@ -24,7 +24,7 @@ function reportOnce(call: Call, topic: Warning["code"] | "observed", event: Inci
 
 /** Reports what "enforce" would have done. */
 export function observe(call: Call, observation: Observation): void {
-  reportOnce(call, "observed", { type: "observed", ...observation });
+  reportOnce(call, "observed", { type: "observed", ...observation, ...(call.isGuest && { guest: true }) });
 }
 
 export function warn(call: Call, code: Warning["code"], message: string): void {

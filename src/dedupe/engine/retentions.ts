@@ -17,18 +17,11 @@ function isFinalFailure(ending: Ending): boolean {
   );
 }
 
-function kept({ call, session, keysAfter }: Running, ending: Ending): Retention[] {
+function kept({ call, keysAfter }: Running, ending: Ending): Retention[] {
   const { keys, canReplay } = call.identity;
   const text = ending.kind === "succeeded" && canReplay ? call.front.store(call, ending.result) : undefined;
   const inLedger = keysAfter === "deferToLedger";
-  return keys.map(({ ttlMs, holdsResult }) => {
-    const result = holdsResult ? text : undefined;
-    return {
-      ttlMs,
-      inLedger,
-      result: result && inLedger && ttlMs === Infinity ? session?.tieToRow(result) : result,
-    };
-  });
+  return keys.map(({ ttlMs, holdsResult }) => ({ ttlMs, result: holdsResult ? text : undefined, inLedger }));
 }
 
 export async function retentionsOf(running: Running, ending: Ending): Promise<Retention[]> {

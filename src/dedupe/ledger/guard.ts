@@ -8,11 +8,18 @@ import { review } from "./protocol/review.js";
 import { graceMsOf } from "./protocol/rows.js";
 import { Session } from "./protocol/session.js";
 import { SharedReads } from "./protocol/shared-reads.js";
+import { TableWatch } from "./protocol/table-watch.js";
 import { abandonAttempt, findAttempt, listUnfinished, resolveStep } from "./steps/unfinished.js";
 import { startSweeping } from "./sweeper.js";
 
 export function startGuard(database: Database, { settings, warn, keysOf }: GuardHost): DatabaseGuard {
-  const context: LedgerContext = { database, settings, keysOf, emptyCommits: new Map() };
+  const context: LedgerContext = {
+    database,
+    settings,
+    keysOf,
+    tables: new TableWatch(),
+    emptyCommits: new Map(),
+  };
   const reads = new SharedReads(database);
   const stopSweeping = startSweeping(database, warn);
   return {

@@ -1,5 +1,5 @@
 // What the ledger does under "observe" and "off", and the warning for commits that write nothing.
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { databaseOf, ledgerOn } from "../../../src/dedupe/ledger/ledger.js";
 import { stopClock } from "../../library/harness.js";
 import { pay, payments, TIMEOUT } from "./provider.js";
@@ -10,6 +10,9 @@ const TEA = 'replay(item: "tea")';
 
 export function modes(rig: Rig): void {
   describe("under observe", () => {
+    // The tables then never take too long, and a call that waited for a row would never give up.
+    beforeEach(() => void stopClock());
+
     test("once writes its rows, and a duplicate commits beside them", async () => {
       const [first, second] = [rig.server({ mode: "observe" }), rig.server({ mode: "observe" })];
       expect([await first.call(TEA), await second.call(TEA)]).toEqual(["tea #1", "tea #2"]);
@@ -37,8 +40,6 @@ export function modes(rig: Rig): void {
       "once does not wait for another call's transaction",
       async () => {
         const holder = await rig.holdOpen(TEA);
-        // A call that did wait would now never give up.
-        stopClock();
         const { call, events } = rig.server({ mode: "observe" });
 
         expect([await call(TEA), events("observed")]).toMatchObject([

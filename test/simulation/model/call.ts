@@ -49,6 +49,7 @@ export class Call {
   proceeded = false;
   observed = false;
   keepFailed = false;
+  skippedLedger = false;
 
   constructor(
     readonly id: number,
@@ -59,7 +60,7 @@ export class Call {
 
   /** Whether it ran as under "enforce", which an observed call does if nothing is in its way. */
   get isGuarded(): boolean {
-    return this.mode !== "off" && !this.observed;
+    return this.mode !== "off" && !this.observed && !this.skippedLedger;
   }
 
   toString(): string {

@@ -51,7 +51,7 @@ export class Faults {
 
   /** May harm the server or the store, or else says what happens to this request. */
   onRequest(server: Server, service: Actor): MessageFault | undefined {
-    const { random, scheduler, clients, log } = this.#world;
+    const { random, scheduler, clients } = this.#world;
     if (server.isCutFrom(service, scheduler.now())) return { kind: "lost", delayMs: 0 };
     if (!this.#strikes()) return undefined;
     const kind = random.pick(this.#kinds);
@@ -63,19 +63,22 @@ export class Faults {
         return soon(() => this.#kill(server));
       case "wipe":
         return soon(() => this.#wipe());
-      case "cut": {
-        const ms = random.upTo([300, 2 * LEASE_MS]);
-        log?.(`${server.name} is cut from the ${service.name} for ${Math.round(ms)} ms`);
-        server.cutFrom(service, scheduler.now() + ms);
-        this.#note(server, ms + TIMEOUT_MS, service);
+      case "cut":
+        this.cut(server, service, random.upTo([300, 2 * LEASE_MS]));
         return { kind: "lost", delayMs: 0 };
-      }
       default: {
         const delayMs = kind.startsWith("lost") ? 0 : random.upTo([30, 300, MAX_DELAY_MS]);
         this.#note(server, delayMs + TIMEOUT_MS, service);
         return { kind, delayMs };
       }
     }
+  }
+
+  cut(server: Server, service: Actor, ms: number): void {
+    const { scheduler, log } = this.#world;
+    log?.(`${server.name} is cut from the ${service.name} for ${Math.round(ms)} ms`);
+    server.cutFrom(service, scheduler.now() + ms);
+    this.#note(server, ms + TIMEOUT_MS, service);
   }
 
   /** May pause the server whose code is running, at this very point. */

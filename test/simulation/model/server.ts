@@ -74,6 +74,8 @@ export class Server extends Actor {
     else if (event.type === "observed") event.context.observed = true;
     else if (event.type === "proceeded") event.context.proceeded = true;
     else if (event.type === "storeError" && event.operation === "keep") event.context.keepFailed = true;
+    else if (event.type === "storeError" && /as under "off"/.test(String(event.error)))
+      event.context.skippedLedger = true;
     else if (event.type === "succeeded") event.context.succeeded = true;
   }
 }

@@ -62,7 +62,7 @@ export async function orders(world: World, hasLedger: boolean): Promise<void> {
     if (random.chance(failureRate)) throw new Refusal("FAILED");
   }
   async function resolve(call: Call, info: GraphQLResolveInfo): Promise<unknown> {
-    if (claimOf(info).signal.aborted)
+    if (call.mode === "enforce" && claimOf(info).signal.aborted)
       world.fail("no call starts on a lease that has run out", `${call} did.`);
     const row = { id: call.id };
     await work();

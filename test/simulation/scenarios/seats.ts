@@ -66,9 +66,15 @@ export async function seats(world: World): Promise<void> {
       const request = book(random.pick(["Ann", "Bob"]));
       const { value } = await retry(world, () => request);
       if (!value || random.chance(0.5)) return;
+      const booksAgain = random.chance(0.5);
+      // The store may hear of neither the cancellation nor the next booking.
+      if (booksAgain && random.chance(0.5))
+        for (const _some of [1, 2, 3]) world.faults.cut(world.anyServer(), world.store.actor, 600);
       await retry(world, () => cancel(value.id));
-      // The same request books again, with a double click.
-      if (random.chance(0.5)) await several(world, 2, withinMs, () => retry(world, () => request));
+      if (!booksAgain) return;
+      await several(world, 2, [30], () => retry(world, () => request));
+      await scheduler.sleep(random.upTo([1500]));
+      await retry(world, () => request);
     }),
     // The box office sees a booking as soon as it is committed, even before its call has answered.
     several(world, random.pick([0, 1, 2]), withinMs, async () => {

@@ -11,7 +11,6 @@ import {
 } from "../../stores/store.js";
 import type { ClaimRow, Database } from "../database.js";
 import { throwWithAdvice } from "../errors.js";
-import { isOfAnotherRow } from "./row-stamp.js";
 import { live, recordOf, withStepValuesKeys } from "./rows.js";
 import { transact } from "./transact.js";
 
@@ -71,9 +70,7 @@ export async function freeForgotten(
   needsRow: (record: KeyRecord | undefined) => boolean,
 ): Promise<boolean> {
   const owners = records.map((record, index) => {
-    const row = rows[index];
-    const hasRow =
-      isKept(row) && row?.fingerprint === record?.fingerprint && !isOfAnotherRow(record?.result, row?.result);
+    const hasRow = isKept(rows[index]) && rows[index]?.fingerprint === record?.fingerprint;
     return needsRow(record) && !hasRow ? record?.owner : undefined;
   });
   if (owners.every((owner) => owner === undefined)) return false;

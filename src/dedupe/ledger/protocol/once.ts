@@ -8,6 +8,7 @@ import type { Callback, ClaimRow, Database, Transaction } from "../database.js";
 import type { Program } from "../program.js";
 import type { NoConflict } from "./judge.js";
 import { graceMsOf, withStepValuesKeys } from "./rows.js";
+import type { TableWatch } from "./table-watch.js";
 import { Rollback, type TransactOptions } from "./transact.js";
 
 /** After this many commits in a row that wrote nothing, a field's writes are taken to go elsewhere. */
@@ -16,6 +17,7 @@ const EMPTY_COMMITS_TO_WARN = 3;
 /** What the calls of one `createDedupe` share. */
 export interface LedgerContext extends Pick<GuardHost, "settings" | "keysOf"> {
   readonly database: Database;
+  readonly tables: TableWatch;
   /** By field: how many of its first commits wrote nothing. Infinity once one has written. */
   readonly emptyCommits: Map<string, number>;
 }
@@ -31,8 +33,6 @@ export type OnceEnding =
   | {
       readonly kind: "committed";
       readonly value: unknown;
-      /** What the rows keep of the value. */
-      readonly text: string | undefined;
       readonly forgotten: readonly KeySet[];
       /** Whether the callback wrote. Undefined if the database was not asked. */
       readonly wrote: boolean | undefined;
@@ -40,27 +40,25 @@ export type OnceEnding =
   | { readonly kind: "failure"; readonly value: unknown }
   | { readonly kind: "threw"; readonly error: unknown };
 
-/** Writes the rows that make the call's duplicates replay `value` or be refused, and ends its attempt. Returns their result. */
+/** Writes the rows that make the call's duplicates replay `value` or be refused, and ends its attempt. */
 export function* writeSuccess(
   tx: Transaction,
   call: Call,
   { attempt, rows }: NoConflict,
   value: unknown,
-): Program<string | undefined> {
+): Program<void> {
   const { keys, fingerprint, canReplay } = call.identity;
   const graceMs = graceMsOf(call.settings);
   const text = canReplay ? call.front.store(call, value) : undefined;
   if (attempt) {
     attempt.hold(call, rows, graceMs);
-    yield* attempt.succeed(tx, text, graceMs);
-    return text;
+    return yield* attempt.succeed(tx, text, graceMs);
   }
   const kept: ClaimRow[] = [];
   for (const { digest, ttlMs, holdsResult } of keys)
     if (ttlMs > 0)
       kept.push({ digest, fingerprint, result: holdsResult ? text : undefined, remainingMs: ttlMs });
   if (kept.length > 0) yield* tx.write(kept, graceMs);
-  return text;
 }
 
 function keysToForget({ call, context, forget }: OnceRequest, value: unknown): KeySet[] {
@@ -94,8 +92,8 @@ export function* runOnce(
   const wrote = (yield* tx.afterCallback()) ?? (watchesWrites || undefined);
   const forgotten = keysToForget(once, value);
   if (forgotten.length > 0) yield* tx.delete(withStepValuesKeys(forgotten.flatMap(({ digests }) => digests)));
-  const text = found && (yield* writeSuccess(tx, call, found, value));
-  return { kind: "committed", value, text, forgotten, wrote };
+  if (found) yield* writeSuccess(tx, call, found, value);
+  return { kind: "committed", value, forgotten, wrote };
 }
 
 export function warnIfNothingWritten({ call, context: { emptyCommits } }: OnceRequest, wrote: boolean): void {

@@ -1,6 +1,7 @@
 // One call's use of the ledger: `once`, and how the call ends. state.ts has the rules, and steps/ the attempts.
 import type { Call, Ending } from "../../engine/call.js";
 import type { DatabaseSession, KeysAfter, Lease } from "../../engine/database-guard.js";
+import { waitForStore } from "../../engine/store-wait.js";
 import { A_FUNCTION, checkOptions } from "../../options.js";
 import { attemptUnfinished } from "../../rejections.js";
 import type { Claim, Mode, OnceOptions } from "../../types.js";
@@ -19,21 +20,20 @@ import {
   warnIfNothingWritten,
   writeSuccess,
 } from "./once.js";
-import { tiedToRow } from "./row-stamp.js";
 import { keysAfter, verdictOf } from "./state.js";
 import { transact } from "./transact.js";
 import { Transactions } from "./transactions.js";
 
 /** After a step, a call is judged as under "enforce" whatever its mode, or it could write past a charge. */
 function modeOf(own: Transactions): Mode {
-  return own.try ? "enforce" : own.call.mode;
+  if (own.try) return "enforce";
+  // A guest's call is observed in the store only.
+  return own.call.isGuest ? "off" : own.call.mode;
 }
 
 export class Session implements DatabaseSession {
   readonly #own: Transactions;
   readonly #context: LedgerContext;
-  /** The stored result in the rows that the call has committed. */
-  #rowResult: string | undefined;
 
   constructor(call: Call, context: LedgerContext, lease: Lease) {
     this.#own = new Transactions(call, context.database, lease);
@@ -46,10 +46,6 @@ export class Session implements DatabaseSession {
 
   get keysAfter(): KeysAfter {
     return keysAfter(this.#own.state, this.#own.try !== undefined);
-  }
-
-  tieToRow(text: string): string {
-    return tiedToRow(text, this.#rowResult);
   }
 
   step(...[name, callback, options = {}]: Parameters<Claim["step"]>): Promise<never> {
@@ -96,11 +92,11 @@ export class Session implements DatabaseSession {
     const own = this.#own;
     const { call, database } = own;
     let mode = modeOf(own);
-    let keys: KeysAfter = "deferToLedger";
+    let keys: KeysAfter = mode === "off" ? "followResolver" : "deferToLedger";
     let ending: OnceEnding | LedgerReplay | undefined;
     try {
       if (mode === "observe") {
-        const observed = await observeOnce(database, once);
+        const observed = await observeOnce(once);
         if (observed.kind === "heldByAttempt") mode = "enforce";
         else if (observed.kind === "taken") keys = observed.hasRows ? "free" : "followResolver";
         else ending = observed;
@@ -128,11 +124,13 @@ export class Session implements DatabaseSession {
         own.move({ kind: ending.value instanceof Error ? "rolledBack" : "rolledBackByIsFailure" });
         return ending.value;
       case "committed":
-        this.#rowResult = ending.text;
         own.move({ kind: "committed", value: ending.value, keys });
         if (ending.wrote !== undefined) warnIfNothingWritten(once, ending.wrote);
         if (ending.forgotten.length > 0)
-          await Promise.all(ending.forgotten.map((forgotten) => freeInStore(call, database, forgotten)));
+          await waitForStore(
+            call,
+            Promise.all(ending.forgotten.map((keys) => freeInStore(call, database, keys))),
+          );
         return ending.value;
     }
   }
@@ -181,13 +179,10 @@ export class Session implements DatabaseSession {
     const own = this.#own;
     const committable = (found: NoConflict): NoConflict => this.#committable(found);
     const outcome = await own.lockAndRun(function* (tx, found) {
-      return {
-        kind: "committed" as const,
-        text: yield* writeSuccess(tx, own.call, committable(found), result),
-      };
+      yield* writeSuccess(tx, own.call, committable(found), result);
+      return { kind: "committed" as const };
     });
     if (outcome.kind === "replay") return { kind: "replayed", result: await outcome.restore() };
-    this.#rowResult = outcome.text;
     own.move({ kind: "committed", value: result, keys: "deferToLedger" });
     return { kind: "succeeded", result };
   }
