@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
-import { node22Pool } from "./test/support/node-22-pool.js";
-import { install, missing } from "./test/support/programs.js";
+import { nodePool } from "./test/support/node-pool.js";
+import { install, missing, NODE_BUILDS, type NodeBuild } from "./test/support/programs.js";
 import { SlowestFirst, slowestFiles } from "./test/support/schedule.js";
 
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
@@ -13,6 +13,13 @@ const ONLY_ON_OLDEST = "test/stacks/oldest.test.ts";
 const ALSO_ON_OLDEST = [
   "test/library/{apply,middleware,replay,results,rules}.test.ts",
   "test/stores/{cluster,outage}.test.ts",
+];
+/** The library, the client, and a store and a ledger on the network. better-sqlite3 is built for one Node only. */
+const ALSO_ON_NEWER_NODES = [
+  "test/library/**/*.test.ts",
+  "test/client/rules/*.test.ts",
+  "test/stores/outage.test.ts",
+  "test/ledger/postgres-suite.test.ts",
 ];
 /** The files that need no build and nothing from test/stacks. */
 const QUICK = [
@@ -58,6 +65,8 @@ const graphql16 = {
   },
 };
 
+const onNode = (node: NodeBuild) => ({ pool: nodePool(node), env: { TEST_ON_OTHER_NODE: "true" } });
+
 const graphql17 = {
   // The alias serves the files that Vite loads, and the hook those that Node loads.
   resolve: {
@@ -68,7 +77,7 @@ const graphql17 = {
     name: "graphql-17",
     include: ["test/library/**/*.test.ts", ONLY_ON_17],
     exclude: ["**/node_modules/**"],
-    pool: node22Pool,
+    ...onNode("node-22"),
     execArgv: [...common.execArgv, "--import", here("test/support/graphql-17-hook.js")],
   },
 };
@@ -90,6 +99,11 @@ const oldest = {
   },
 };
 
+const onNewerNode = (node: NodeBuild) => ({
+  resolve: graphql16.resolve,
+  test: { ...common, name: node, include: ALSO_ON_NEWER_NODES, ...onNode(node) },
+});
+
 const quick = {
   resolve: graphql16.resolve,
   test: {
@@ -109,11 +123,14 @@ export default defineConfig(({ mode }) => {
   if (mode === "vendure") return vendure;
   if (mode === "quick") return quick;
   // Here and not in the global set-up, because it decides which projects there are.
-  install("node-22");
+  for (const node of NODE_BUILDS) install(node);
+  const onOtherNodes = NODE_BUILDS.filter((node) => !missing(node)).map((node) =>
+    node === "node-22" ? graphql17 : onNewerNode(node),
+  );
   return {
     test: {
       globalSetup: "test/support/global-setup.ts",
-      projects: missing("node-22") ? [graphql16, oldest] : [graphql16, graphql17, oldest],
+      projects: [graphql16, oldest, ...onOtherNodes],
       maxWorkers,
       sequence: { sequencer: SlowestFirst },
       reporters: ["default", slowestFiles],

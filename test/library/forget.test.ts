@@ -1,7 +1,6 @@
 // The races of `forget`, each lined up at one operation of the store. test/simulation tries all the others.
 import Database from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import { versionInfo } from "graphql";
 import { expect, test } from "vitest";
 import { sqliteLedger } from "../../src/dedupe/drizzle.js";
 import { memoryStore } from "../../src/dedupe/index.js";
@@ -78,8 +77,8 @@ test("of two keys, forget frees only the one that it lists", async () => {
   expect([await call("book(seats: [1])"), await call("book(seats: [2])")]).toEqual([3, "DUPLICATE"]);
 });
 
-// graphql 17 runs on another Node than the one that better-sqlite3 is built for.
-test.skipIf(versionInfo.major > 16).each(["book", "hold"])(
+// better-sqlite3 is built for one Node only.
+test.skipIf(process.env.TEST_ON_OTHER_NODE).each(["book", "hold"])(
   "with the ledger, a retried keep of %s brings no forgotten key back",
   async (field) => {
     const { store, letRetryLand } = storeThatLosesAReply();

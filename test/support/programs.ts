@@ -7,7 +7,9 @@ import { fileURLToPath } from "node:url";
 /** Particular versions, for the store suite. Plain "redis" is whichever one is at hand. */
 export const REDIS_BUILDS = ["redis-6.2", "redis-8", "valkey"] as const;
 export type RedisBuild = "redis" | (typeof REDIS_BUILDS)[number];
-export type Program = RedisBuild | "postgres" | "pgbouncer" | "mysql" | "chromium" | "node-22";
+export const NODE_BUILDS = ["node-22", "node-24", "node-26"] as const;
+export type NodeBuild = (typeof NODE_BUILDS)[number];
+export type Program = RedisBuild | "postgres" | "pgbouncer" | "mysql" | "chromium" | NodeBuild;
 
 interface Source {
   executables: string[];
@@ -31,6 +33,8 @@ const SOURCES: Record<Program, Source> = {
   mysql: { executables: ["mysqld"], conda: { spec: "mysql-server", folder: "mysql" } },
   chromium: { executables: ["chromium", "chromium-browser", "google-chrome"], apt: "chromium" },
   "node-22": { executables: ["node"], conda: { spec: "nodejs=22", folder: "node-22" } },
+  "node-24": { executables: ["node"], conda: { spec: "nodejs=24", folder: "node-24" } },
+  "node-26": { executables: ["node"], conda: { spec: "nodejs=26", folder: "node-26" } },
 };
 export const PROGRAMS = Object.keys(SOURCES) as Program[];
 
