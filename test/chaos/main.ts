@@ -1,5 +1,6 @@
 // npm run chaos
 import { Command, Option } from "commander";
+import { buildBaseline } from "../../bench/baseline.js";
 import { atLeast } from "../support/flags.js";
 import { install } from "../support/programs.js";
 import { runPayments } from "./payments/run.js";
@@ -37,8 +38,14 @@ const command = new Command("npm run chaos --")
       .implies({ orders: 20_000, faults: 30, rate: 600, servers: 2, database: "postgres" })
       .conflicts("ledger"),
   )
+  .addOption(
+    new Option(
+      "--upgrade-from <commit>",
+      "start the servers on that commit, upgrade them one by one, and then roll them back",
+    ).conflicts(["payments", "postgresStore", "ledger"]),
+  )
   .parse();
-const options = command.opts<ChaosOptions & { payments?: true }>();
+const options = command.opts<ChaosOptions & { payments?: true; upgradeFrom?: string }>();
 if (options.payments && options.database !== "postgres") command.error("error: --payments needs postgres");
 if (options.postgresStore && options.database !== "postgres")
   command.error("error: --postgres-store needs postgres");
@@ -48,6 +55,7 @@ install("redis");
 if (options.database === "postgres") install("postgres");
 
 console.log(`Chaos with ${JSON.stringify(options)}`);
+if (options.upgradeFrom) options.oldRoot = buildBaseline(options.upgradeFrom).root;
 const { text, violations } = options.payments
   ? await runPayments(options, console.log)
   : await runChaos(options, console.log).then((result) => ({ ...result, text: report(result) }));

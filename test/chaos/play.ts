@@ -1,6 +1,7 @@
 // The course of a chaos run: customers arrive at a steady rate while the scheduled faults strike.
 import { setTimeout as sleep } from "node:timers/promises";
 import { seeded } from "../support/random.js";
+import { deploys } from "./deploys.js";
 import { type Fault, type ScheduleOptions, schedule } from "./faults.js";
 import type { Rig, RigOptions } from "./rig.js";
 
@@ -31,15 +32,15 @@ export async function play<Visit>(
   workload: Workload<Visit>,
   log: (line: string) => void,
 ): Promise<{ visits: Visit[]; strikes: Strike[] }> {
-  const { seed, orders, faults, rate } = options;
-  const due = schedule(options, workload.faults);
+  const { seed, orders, oldRoot, rate } = options;
+  const due = new Map([...schedule(options, workload.faults), ...(oldRoot ? deploys(options, oldRoot) : [])]);
   const lanes = new Map<Fault["lane"], Promise<void>>();
   const visits: Promise<Visit>[] = [];
   const strikes: Strike[] = [];
 
   async function strike({ name, strike }: Fault, order: number): Promise<void> {
     const record = { name, startedAt: performance.now(), endedAt: Infinity };
-    log(`fault ${strikes.push(record)}/${faults} at order ${order}/${orders}: ${name}`);
+    log(`fault ${strikes.push(record)}/${due.size} at order ${order}/${orders}: ${name}`);
     await strike(rig, seeded(seed, `fault ${order}`));
     record.endedAt = performance.now();
   }

@@ -17,13 +17,16 @@ export interface RigOptions {
   ledger: boolean;
   /** The database is the store too, and there is no Redis. */
   postgresStore?: boolean;
+  /** The build of another commit, on which the servers start. */
+  oldRoot?: string;
 }
 
 /** What the faults need of a server process. */
 export type Target = Pick<
   Server,
   "port" | "url" | "child" | "output" | "pause" | "resume" | "kill" | "restart"
->;
+> &
+  Partial<Pick<Server, "stop" | "deploy">>;
 
 /** Starts one server with the rig's settings. */
 export type Launch = (env: Record<string, string>) => Promise<Target>;
@@ -49,8 +52,8 @@ export interface Rig {
 const preload = (folder: string): string => `--import=${new URL(`${folder}/preload.js`, import.meta.url)}`;
 
 export async function startRig(
-  { topology, database, servers, ledger, postgresStore }: RigOptions,
-  launch: Launch = startServer,
+  { topology, database, servers, ledger, postgresStore, oldRoot }: RigOptions,
+  launch: Launch = (env) => startServer(env, undefined, oldRoot),
 ): Promise<Rig> {
   const [redis, postgres] = await Promise.all([
     postgresStore ? NO_REDIS : TOPOLOGIES[topology](),

@@ -29,6 +29,8 @@ export interface Server {
   stop(): Promise<number | null>;
   /** Kills the server if it runs, and starts it on the same port, in the same folder. */
   restart(): Promise<void>;
+  /** Restarts it from the build in that folder, or from this checkout's. */
+  deploy(root?: string): Promise<void>;
 }
 
 /** The memory budget follows the heap's limit, which includes a young generation that is four times as large on Node 24. */
@@ -83,5 +85,9 @@ export async function startServer(
     kill,
     stop: () => child.end("SIGTERM"),
     restart: () => kill().then(launch),
+    deploy(next = ROOT) {
+      root = next;
+      return kill().then(launch);
+    },
   };
 }
