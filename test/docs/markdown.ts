@@ -1,6 +1,6 @@
 // The manual's pages, cut into sections at their headings.
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { ROOT } from "../cli/run.js";
 
 export interface Section {
@@ -13,8 +13,8 @@ export interface Section {
 
 const FENCE_OR_HEADING = /^```(\w*)\n(.*?)^```$|^#+ ([^\n]*)/gms;
 
-function sectionsOf(page: string): Section[] {
-  const text = readFileSync(join(ROOT, page), "utf8").replaceAll("\r\n", "\n");
+function sectionsOf(root: string, page: string): Section[] {
+  const text = readFileSync(join(root, page), "utf8").replaceAll("\r\n", "\n");
   let section: Section = { id: page, page, prose: "", blocks: [] };
   const sections = [section];
   let end = 0;
@@ -36,10 +36,26 @@ function sectionsOf(page: string): Section[] {
   return sections;
 }
 
-export const SECTIONS: Section[] = [".", "docs", "docs/guides", "docs/reference", "docs/contributing"]
+export const PAGES: string[] = [".", "docs", "docs/guides", "docs/reference", "docs/contributing"]
   .flatMap((folder) => readdirSync(join(ROOT, folder)).map((name) => join(folder, name)))
-  .filter((path) => path.endsWith(".md"))
-  .flatMap(sectionsOf);
+  .filter((path) => path.endsWith(".md"));
+
+export const SECTIONS: Section[] = PAGES.flatMap((page) => sectionsOf(ROOT, page));
+
+/** The relative links of these pages that lead to no file under `root`, or to no heading in one of the pages. */
+export function deadLinks(root: string, pages: string[]): string[] {
+  const sections = pages.flatMap((page) => sectionsOf(root, page));
+  const ids = sections.map(({ id }) => id);
+  return sections.flatMap(({ page, prose }) =>
+    Array.from(prose.matchAll(/\]\((?!\w+:)([^)\s]+)\)/g), ([, link]) => link)
+      .filter((link) => {
+        const [path, anchor] = link.split("#");
+        const target = path ? join(dirname(page), path) : page;
+        return anchor ? !ids.includes(`${target}#${anchor}`) : !existsSync(join(root, target));
+      })
+      .map((link) => `${page}: ${link}`),
+  );
+}
 
 export function codeOf({ blocks }: Section, ...languages: string[]): string[] {
   return blocks.filter(({ language }) => languages.includes(language)).map(({ code }) => code);

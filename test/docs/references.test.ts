@@ -1,11 +1,11 @@
 // What the manual points to exists, and what the product offers is in the manual.
 import { existsSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { buildSchema } from "graphql";
 import { expect, test } from "vitest";
 import { scripts } from "../../package.json";
 import { ROOT, run } from "../cli/run.js";
-import { SECTIONS } from "./markdown.js";
+import { deadLinks, PAGES, SECTIONS } from "./markdown.js";
 
 const read = (path: string): string => readFileSync(join(ROOT, path), "utf8");
 const captured = (text: string, pattern: RegExp): string[] =>
@@ -17,17 +17,7 @@ function expectListed(page: string, names: string[]): void {
 }
 
 test("every relative link leads to a file, and to a heading in it", () => {
-  const ids = SECTIONS.map(({ id }) => id);
-  const broken = SECTIONS.flatMap(({ page, prose }) =>
-    captured(prose, /\]\((?!\w+:)([^)\s]+)\)/g)
-      .filter((link) => {
-        const [path, anchor] = link.split("#");
-        const target = path ? join(dirname(page), path) : page;
-        return anchor ? !ids.includes(`${target}#${anchor}`) : !existsSync(join(ROOT, target));
-      })
-      .map((link) => `${page}: ${link}`),
-  );
-  expect(broken).toEqual([]);
+  expect(deadLinks(ROOT, [...PAGES, "examples/payments/README.md"])).toEqual([]);
 });
 
 test("every path on the map of the code exists", () => {

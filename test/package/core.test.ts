@@ -9,6 +9,7 @@ import { missing, programPath } from "../support/programs.js";
 import {
   asTested,
   expectCleanPackage,
+  expectLiveLinks,
   filesOf,
   INSTALL_TIMEOUT_MS,
   node,
@@ -102,6 +103,7 @@ const filesUnder = (folder: string): string[] =>
 test("it holds a fresh build of the library, and nothing of the server", async () => {
   const files = await filesOf(tarballs.core);
   expect(files).not.toContain("dist/dedupe/stale.js");
+  expect(files.filter((path) => /\.env$|node_modules/.test(path))).toEqual([]);
   expect(files).toContain("dist/commonjs/LICENSE-devalue");
   expect([...new Set(files.map((path) => /^(dist\/)?[^/]+/.exec(path)[0]))].sort()).toEqual([
     "CHANGELOG.md",
@@ -111,9 +113,12 @@ test("it holds a fresh build of the library, and nothing of the server", async (
     "dist/commonjs",
     "dist/dedupe",
     "docs",
+    "examples",
     "package.json",
   ]);
 });
+
+test("every link in its manual leads to a file in it", () => expectLiveLinks(tarballs.core));
 
 test("publint and attw have nothing to say", () => expectCleanPackage(tarballs.core));
 

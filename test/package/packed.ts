@@ -5,6 +5,7 @@ import { publint } from "publint";
 import { beforeAll, expect } from "vitest";
 import { version } from "../../package.json";
 import { folderWith, ROOT } from "../cli/run.js";
+import { deadLinks } from "../docs/markdown.js";
 import { startProcess, tempDir } from "../support/processes.js";
 
 export const STACKS = join(ROOT, "test/stacks");
@@ -26,6 +27,8 @@ export function useTarballs(): { core: string; server: string } {
     const copy = copyOfRepository({
       "dist/dedupe/stale.js": "",
       ".env": "DEDUPE_SECRET=private",
+      "examples/payments/.env": "STRIPE_SECRET_KEY=private",
+      "examples/payments/node_modules/stripe/index.js": "",
       "data/app.db": "",
     });
     symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
@@ -75,6 +78,14 @@ export async function unpack(tarball: string, project: string): Promise<void> {
   const target = join(project, "node_modules", readJson(folder, "package/package.json").name);
   mkdirSync(dirname(target), { recursive: true });
   renameSync(join(folder, "package"), target);
+}
+
+export async function expectLiveLinks(tarball: string): Promise<void> {
+  const folder = tempDir();
+  await succeed(folder, ["tar", "-xzf", tarball]);
+  const pages = (await filesOf(tarball)).filter((path) => path.endsWith(".md"));
+  expect(pages).toContain("docs/guides/set-up.md");
+  expect(deadLinks(join(folder, "package"), pages)).toEqual([]);
 }
 
 /** Gives the project packages that are installed here, in place of a slower real install. */

@@ -9,6 +9,7 @@ import { startProcess } from "../support/processes.js";
 import {
   copyOfRepository,
   expectCleanPackage,
+  expectLiveLinks,
   filesOf,
   INSTALL_TIMEOUT_MS,
   node,
@@ -48,7 +49,9 @@ async function expectToServe(project: string): Promise<void> {
 test("it holds a fresh build and the schemas, and nothing stale or private", async () => {
   const files = await filesOf(tarballs.server);
   expect(files).not.toContain("dist/dedupe/stale.js");
+  expect(files.filter((path) => /\.env$|node_modules/.test(path))).toEqual([]);
   expect([...new Set(files.map((path) => path.split("/")[0]))].sort()).toEqual([
+    ".env.example",
     "CHANGELOG.md",
     "LICENSE",
     "README.md",
@@ -56,10 +59,13 @@ test("it holds a fresh build and the schemas, and nothing stale or private", asy
     "dist",
     "docs",
     "drizzle",
+    "examples",
     "package.json",
     "schema.graphql",
   ]);
 });
+
+test("every link in its manual leads to a file in it", () => expectLiveLinks(tarballs.server));
 
 test("publint and attw have nothing to say", () => expectCleanPackage(tarballs.server));
 
