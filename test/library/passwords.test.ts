@@ -1,7 +1,8 @@
 import { createHash, createHmac } from "node:crypto";
 import { expect, test } from "vitest";
 import { isNamedLikePassword } from "../../src/dedupe/identity/passwords.js";
-import { memoryStore } from "../../src/dedupe/index.js";
+import { claimOf, memoryStore } from "../../src/dedupe/index.js";
+import { newLedger } from "../ledger/in-memory.js";
 import { guarded } from "./harness.js";
 
 test("a name is like a password if it ends in a word for one, in any casing style", () => {
@@ -74,3 +75,20 @@ test("under observe with no secret, the field runs unguarded and stores nothing"
   expect(await dedupe.inspect("Mutation.add", { password: "a" })).toMatchObject([{ state: "free" }]);
   expect(events("warning", "observed")).toMatchObject([{ code: "PASSWORD_IN_KEY" }]);
 });
+
+test.each(["observe", "off"])(
+  "under %s with no secret, no step or remember stores a password",
+  async (mode) => {
+    const ledger = newLedger();
+    const { call, dedupe } = guarded(field('keys: ["password"], onDuplicate: REPLAY'), { mode, ledger });
+    const charges = [];
+    const step = (_args, info) => claimOf(info).step("charge", () => charges.push(1));
+    const once = (_args, info) => ledger.once(info, () => 7);
+
+    expect(await call('add(password: "a")', { resolve: step })).toContain("Set the passwordSecret option");
+    expect(await call('add(password: "a")', { resolve: once })).toBe(7);
+    await expect(dedupe.remember("Mutation.add", { password: "a" })).rejects.toThrow("passwordSecret");
+    expect([charges, await dedupe.unfinished()]).toEqual([[], []]);
+    expect(await dedupe.inspect("Mutation.add", { password: "a" })).toMatchObject([{ state: "free" }]);
+  },
+);

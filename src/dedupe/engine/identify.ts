@@ -1,5 +1,5 @@
 // The first phase of a call: its mode, whose it is, and its keys.
-import { identityOf, KeyMaker, observedIdentityOf } from "../identity/keys.js";
+import { exposedPassword, identityOf, KeyMaker, observedIdentityOf } from "../identity/keys.js";
 import { callerText, sentKeyOf } from "../identity/request.js";
 import { synchronous } from "../promises.js";
 import { callerRequired, isRejection, keyRequired } from "../rejections.js";
@@ -17,8 +17,10 @@ export function chooseMode(call: Call): void {
   } catch (error) {
     warn(call, "HOOK_FAILED", `mode failed on ${field}, so the call is enforced: ${String(error)}`);
   }
-  // Only under a constant "observe" or "off" does such a field get this far: see PASSWORD_IN_KEY.
-  if (call.rule.password && !call.settings.secret && !call.settings.passwordSecret) call.mode = "off";
+  const error = exposedPassword(call.rule, call.settings);
+  if (!error) return;
+  call.mode = "off";
+  call.skippedRejection = { error };
 }
 
 /** Makes the call's keys. Throws the rejection of a call that lacks a caller, a tenant or a key, or has bad input. */

@@ -40,6 +40,12 @@ function hmacWith(secret: string): (text: string) => string {
   return (text) => createHmac("sha256", secret).update(text).digest("base64url");
 }
 
+/** Why the field's keys must not be stored, if so. Only a constant `mode` of "observe" or "off" lets such a field start. */
+export function exposedPassword({ field, password }: Rule, options: KeyOptions): Error | undefined {
+  if (!password || options.secret || options.passwordSecret) return undefined;
+  return new Error(`${field} would store a plain digest of "${password}". Set the passwordSecret option.`);
+}
+
 /** How every hashed text starts. No kind of key is called "tenant", so a tenant's text never equals a shared one. */
 function header({ tenant }: Request): string {
   return tenant === undefined ? "v1" : `v1 tenant ${JSON.stringify(tenant)}`;

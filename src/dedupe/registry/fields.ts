@@ -1,5 +1,5 @@
 import type { GraphQLSchema } from "graphql";
-import { type Key, KeyMaker } from "../identity/keys.js";
+import { exposedPassword, type Key, KeyMaker } from "../identity/keys.js";
 import { callerText, sentKeyOf } from "../identity/request.js";
 import { nearest } from "../nearest.js";
 import type { Rule } from "../schema/rules.js";
@@ -47,6 +47,8 @@ export class Fields {
   /** With `writing`, the keys are to be remembered. Throws if the field or the arguments are wrong. */
   keysOf({ field, args: given, ...owner }: ForgetTarget, writing: boolean): Target {
     const { rule } = this.named(field);
+    const refusal = writing && exposedPassword(rule, this.#settings);
+    if (refusal) throw refusal;
     if (owner.idempotencyKey !== undefined) assertTakesKey(rule);
     const sentKey = sentKeyOf(
       rule,
