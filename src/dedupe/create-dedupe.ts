@@ -19,6 +19,10 @@ export function createDedupe<Context = unknown>(options: DedupeOptions<Context>)
   const warn: Warn = (code, message) => settings.emit({ type: "warning", code, message });
   const fields = new Fields(settings);
   const guard = startGuardOf({ settings, warn, keysOf: (target) => fields.keysOf(target, false).keySet });
+  if (settings.ledger && !guard)
+    throw new TypeError(
+      "createDedupe: ledger must be a ledger from the /sql or /drizzle entry of release 0.4 or later.",
+    );
   const engine = new Engine(settings, guard);
   const wrap: Wrap = (rule, resolve) => (source, args, context, info) => {
     const resolver = (): unknown => resolve(source, args, context, info);

@@ -109,6 +109,7 @@ describe("mistakes stop start-up", () => {
     [{ store: memoryStore(), secret: "" }, "secret must be a string that is not empty"],
     [{ store: memoryStore(), caller: "ann" }, "caller must be a function"],
     [{ store: memoryStore(), ledger: {} }, "ledger must be a ledger from the /sql or /drizzle entry"],
+    [{ store: memoryStore(), ledger: { once() {} } }, "entry of release 0.4 or later"],
   ])("bad options %#", (options, cause) => {
     expect(() => createDedupe(options)).toThrow(cause);
   });
