@@ -130,7 +130,7 @@ export class LentConnection {
       return this.#exclusively(() => this.#sendWithHeldBack(statement));
     };
     return {
-      ...throughOrm,
+      run: throughOrm.run,
       holdsBack: true,
       query,
       send: (statement) =>

@@ -96,8 +96,10 @@ export class Batch {
   }
 
   handleDataRow({ fields }: { fields: readonly (string | null)[] }): void {
-    if (this.#columns.length > 0)
-      this.#rows.push(Object.fromEntries(this.#columns.map((name, index) => [name, fields[index]])));
+    if (this.#columns.length === 0) return;
+    const row: Record<string, unknown> = {};
+    for (const [index, name] of this.#columns.entries()) row[name] = fields[index];
+    this.#rows.push(row);
   }
 
   handleCommandComplete(): void {}
