@@ -106,6 +106,29 @@ describe.skipIf(missing("postgres")).each(LENT_STACKS)("$name", (stack) => {
       expect([originalError.name, originalError.message]).toEqual([own.name, own.message]);
   });
 
+  test("holds the callback to a row-level policy, and leaves its tenant on no connection", async (t) => {
+    const rig = await ownRig(t, stack, { connections: 1 });
+    const { call } = await warm(rig);
+    // Roles belong to the whole server, which other test files share.
+    const role = `tenant_of_${new URL(rig.url).pathname.slice(1)}`;
+    await rig.exec(`create role ${role}; grant insert on sales to ${role}; alter table sales enable row level security;
+      create policy own on sales with check (item = current_setting('app.tenant'))`);
+    const sellAs = (tenant) => async (tx) => {
+      await rig.raw(
+        tx,
+        `select set_config('role', '${role}', true), set_config('app.tenant', '${tenant}', true)`,
+      );
+      await rig.raw(tx, "insert into sales values ('ann')");
+      return "sold";
+    };
+    const callAs = (tenant) => call(TEA, { resolve: (_args, info) => rig.ledger.once(info, sellAs(tenant)) });
+    const left = "select current_setting('role') || current_setting('app.tenant') as settings";
+
+    expect(await callAs("bob")).toMatch("row-level security");
+    expect([await callAs("ann"), await rig.call(TEA), await rig.sales()]).toEqual(["sold", "sold", ["ann"]]);
+    expect(await rig.raw(rig.db, left)).toEqual([{ settings: "none" }]);
+  });
+
   test("loses no call to DISCARD ALL", async (t) => {
     const rig = await ownRig(t, stack, { connections: 1 });
     const { call } = await warm(rig);
