@@ -38,10 +38,25 @@ async function database(t) {
   await rig.exec(`create table late (n int unique deferrable initially deferred);
     create schema shop; create table shop.sales (item text);
     create table shop.dedupe_claims (like dedupe_claims including all)`);
+  /**
+   * Gives `once(callback, field)`. A field's first calls send more statements than its later ones, so its server
+   * has had `earlierCalls`. A repeat goes to a new server, where only the ledger can stop it.
+   */
+  async function callerOn(ledger, earlierCalls = 3) {
+    const first = rig.server({ ledger });
+    const sent = new Set();
+    function once(callback, field = TEA) {
+      const server = sent.has(field) ? rig.server({ ledger }) : first;
+      sent.add(field);
+      return server.call(field, { resolve: (_args, info) => ledger.once(info, callback) });
+    }
+    for (let call = 0; call < earlierCalls; call++) await once(() => "earlier", `replay(item: "${call}")`);
+    await rig.exec("delete from dedupe_claims; delete from shop.dedupe_claims");
+    return once;
+  }
   return {
     ...rig,
-    once: (ledger, callback, field = TEA) =>
-      rig.server({ ledger }).call(field, { resolve: (_args, info) => ledger.once(info, callback) }),
+    callerOn,
     inShop: async () => [
       (await rig.exec("select from shop.sales")).length,
       (await rig.exec("select from shop.dedupe_claims")).length,
@@ -55,7 +70,7 @@ describe.skipIf(missing("postgres"))("Knex", () => {
     const db = knex({ client: "pg", connection: rig.url, pool: { min: 0, max: 1 }, ...config });
     t.onTestFinished(() => db.destroy());
     const ledger = knexLedger(db);
-    return { ...rig, db, once: (callback, field?) => rig.once(ledger, callback, field) };
+    return { ...rig, db, once: await rig.callerOn(ledger) };
   }
 
   test("reports its queries under one transaction id, and later ones under none", async (t) => {
@@ -116,16 +131,20 @@ describe.skipIf(missing("postgres"))("Knex", () => {
   });
 });
 
-describe.skipIf(missing("postgres")).each(["typeorm", "typeorm-0.3", "typeorm-0.3.11"])("%s", (name) => {
+describe.skipIf(missing("postgres")).each([
+  ["typeorm", 3],
+  ["typeorm-0.3", 0],
+  ["typeorm-0.3.11", 3],
+])("%s, after %i calls,", (name, earlierCalls) => {
   async function open(t, subscriber = {}, options = async (_url) => ({}), subclass = (base) => base) {
     const rig = await database(t);
     const DataSource = subclass((await import(name)).DataSource);
     const db = new DataSource({ type: "postgres", url: rig.url, poolSize: 1, ...(await options(rig.url)) });
     await db.initialize();
     t.onTestFinished(() => db.destroy());
+    const once = await rig.callerOn(typeormLedger(db), earlierCalls);
     db.subscribers.push(subscriber);
-    const ledger = typeormLedger(db);
-    return { ...rig, db, once: (callback, field?) => rig.once(ledger, callback, field) };
+    return { ...rig, db, once };
   }
   const sell = (manager) => manager.query(SELL).then(() => "sold");
 
@@ -180,11 +199,8 @@ describe.skipIf(missing("postgres")).each(["typeorm", "typeorm-0.3", "typeorm-0.
     const { once, exec } = await open(t, {
       beforeTransactionCommit: ({ manager }) => manager.query("delete from late"),
     });
-    // The ledger's first calls send more statements than its later ones.
-    for (const item of [1, 2, 3, 4, 5]) {
-      const callback = (manager) => manager.query(FAILS_AT_COMMIT).then(() => "sold");
-      expect(await once(callback, `replay(item: "${item}")`)).toBe("sold");
-    }
+
+    expect(await once((manager) => manager.query(FAILS_AT_COMMIT).then(() => "sold"))).toBe("sold");
     expect(await exec("select from late")).toEqual([]);
   });
 
@@ -243,7 +259,7 @@ describe.skipIf(missing("postgres")).each(POOLS)("Kysely on %s", (_name, wrap) =
     const db = new Kysely({ dialect: new PostgresDialect({ pool, ...hooks }), ...config });
     t.onTestFinished(() => db.destroy());
     const ledger = kyselyLedger(db, { dialect: "postgres" });
-    return { ...rig, db, once: (callback, field?) => rig.once(ledger, callback, field) };
+    return { ...rig, db, once: await rig.callerOn(ledger) };
   }
   const sell = (tx) => tx.insertInto("sales").values({ item: "tea" }).returning("item as soldItem").execute();
 
@@ -254,6 +270,7 @@ describe.skipIf(missing("postgres")).each(POOLS)("Kysely on %s", (_name, wrap) =
       plugins: [new CamelCasePlugin()],
     });
 
+    log.length = 0;
     for (const field of [TEA, 'replay(item: "jam")']) {
       expect(await once(sell, field)).toEqual([{ soldItem: "tea" }]);
       expect(ofTheUser(log.splice(0))).toEqual(["begin", expect.stringContaining('"sold_item"'), "commit"]);
@@ -282,7 +299,7 @@ describe.skipIf(missing("postgres")).each(POOLS)("Prisma on %s", (_name, wrap) =
     const db = new PrismaClient({ adapter: new PrismaPg(pool, { disposeExternalPool: true }), ...config });
     t.onTestFinished(() => db.$disconnect());
     const ledger = prismaLedger(db.$extends(extension), { dialect: "postgres" });
-    return { ...rig, db, once: (callback, field?) => rig.once(ledger, callback, field) };
+    return { ...rig, db, once: await rig.callerOn(ledger) };
   }
   const FIELDS = [TEA, 'replay(item: "jam")'];
 
@@ -313,7 +330,6 @@ describe.skipIf(missing("postgres")).each(POOLS)("Prisma on %s", (_name, wrap) =
 
   test("leaves alone a connection that its timer has given to another transaction", async (t) => {
     const { db, once, pause, sales, claims } = await open(t, { transactionOptions: { timeout: 1000 } });
-    await once(() => fail());
     const slow = await pause((wait) => once(wait));
     const answer = await db.$transaction(
       async (tx) => {
