@@ -129,6 +129,17 @@ describe.skipIf(missing("postgres")).each(LENT_STACKS)("$name", (stack) => {
     expect(await rig.raw(rig.db, left)).toEqual([{ settings: "none" }]);
   });
 
+  test("acknowledges no callback that has lost or ended its transaction", async (t) => {
+    const rig = await ownRig(t, stack, { connections: 1 });
+    const { call } = await warm(rig);
+    for (const text of ["select 1 / 0", "rollback", "/**/ rollback", "rollback and chain"]) {
+      const finish = (tx) => rig.raw(tx, text).then(String, String);
+      expect(await call(TEA, { finish }), text).toMatch(/rolled back all|ended the transaction itself/);
+    }
+
+    expect([await rig.sales(), (await rig.claims()).length]).toEqual([[], 3]);
+  });
+
   test("loses no call to DISCARD ALL", async (t) => {
     const rig = await ownRig(t, stack, { connections: 1 });
     const { call } = await warm(rig);
