@@ -6,7 +6,7 @@ import { joinedPaths } from "./schema/wording.js";
 type Label = readonly string[] | undefined;
 
 /** Constants, since the holder's real time left would tell a caller about another's call. */
-const RETRY_AFTER_MS: Partial<Record<RejectionCode, number>> = {
+export const RETRY_AFTER_MS: Partial<Record<RejectionCode, number>> = {
   DUPLICATE_IN_PROGRESS: 250,
   DEDUPE_UNAVAILABLE: 1000,
 };

@@ -87,6 +87,20 @@ for (const stack of STACKS) {
   });
 }
 
+test.skipIf(unavailable(PG)).for(['mutex(item: "tea")', 'brief(item: "tea")', "reject"])(
+  "when the reply to the COMMIT of %s is lost, no row would stop a retry, so the client is not told to",
+  async (field, t) => {
+    const { rig, proxy } = await behindProxy(t, PG);
+    const server = rig.server({ ledger: withoutSweep(rig.ledger) });
+    const resolve = (_args, info) => rig.sell(info, "tea", () => proxy.dropResponseTo(/commit/i));
+    const error = await server.error(field, { resolve });
+
+    expect([await rig.sales(), error.extensions.retryable]).toEqual([["tea"], undefined]);
+    expect(error.message).toMatch("may or may not have been saved");
+    expect(server.events("storeError")).toMatchObject([{ operation: "ledger" }]);
+  },
+);
+
 /** Each makes a ledger on a pool of one connection that soon gives up, and a function that closes the pool. */
 const IMPATIENT = {
   pg(connectionString: string) {

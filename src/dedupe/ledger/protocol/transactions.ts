@@ -1,7 +1,14 @@
 import { ageMsOf, type Call, waitMsOf } from "../../engine/call.js";
 import type { Lease } from "../../engine/database-guard.js";
+import { report } from "../../engine/reporting.js";
 import { ignore } from "../../promises.js";
-import { attemptUnfinished, inProgress, isRejection, type Rejection } from "../../rejections.js";
+import {
+  attemptUnfinished,
+  inProgress,
+  isRejection,
+  RETRY_AFTER_MS,
+  type Rejection,
+} from "../../rejections.js";
 import type { Database, Transaction } from "../database.js";
 import { errorKind, isTransient } from "../errors.js";
 import type { Program } from "../program.js";
@@ -28,6 +35,19 @@ function errorFor(objection: Objection, action: Action, { rule }: Call): Error {
     case "insideOnce":
       return new Error(`${action} cannot be called inside ledger.once.`);
   }
+}
+
+/** Whether the rows of the call's commit would still stop a retry, after the pause that we ask of it. */
+function stopsRetry({ identity }: Call): boolean {
+  return identity.keys.some(({ ttlMs }) => ttlMs > (RETRY_AFTER_MS.DEDUPE_UNAVAILABLE ?? 0));
+}
+
+/** The database's error may hold an address or SQL, so only an event has it. */
+function commitUnknown(call: Call, error: unknown): Error {
+  report(call, { type: "storeError", operation: "ledger", error });
+  return new Error(
+    `The database was lost as ${call.rule.field} was committing, so its writes may or may not have been saved.`,
+  );
 }
 
 /** One call's transactions, and the state to which they have brought it. */
@@ -152,6 +172,8 @@ export class Transactions {
   forResolver(error: unknown, options?: TransactOptions): unknown {
     if (!isTransient(error)) return error;
     const kind = errorKind(error);
+    if (kind === "unreachable" && options?.hasEffects && !stopsRetry(this.call))
+      return commitUnknown(this.call, error);
     // A resolver may have its own handling of a lost connection, or of a transaction that failed after its callback.
     if (kind === "unreachable" || options?.hasEffects) return this.noteTransient(error);
     return kind === "busy"
