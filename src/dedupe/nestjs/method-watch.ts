@@ -45,6 +45,8 @@ export class Chain implements LaterInterceptors {
   /** More than one if an interceptor retries. */
   readonly #runs: Promise<unknown>[] = [];
   #running = 0;
+  /** The interceptors have failed the call, so its keys may be free by now. */
+  #hasFailed = false;
   #replayed: Promise<unknown> | undefined;
 
   constructor(execution: ExecutionContext, info: GraphQLResolveInfo, next: CallHandler) {
@@ -62,7 +64,9 @@ export class Chain implements LaterInterceptors {
   /** The guard's resolver. It ends as the interceptors do or, if they gave up, as the method does. */
   async run(): Promise<unknown> {
     const answer = lastValueFrom(this.#next.handle());
-    await answer.catch(ignore);
+    await answer.catch(() => {
+      this.#hasFailed = true;
+    });
     if (this.#running === 0) return answer;
     this.#answerEarly(answer);
     await Promise.allSettled(this.#runs);
@@ -80,6 +84,9 @@ export class Chain implements LaterInterceptors {
   /** The watcher's part: the call has come through all the interceptors. */
   reach(method: CallHandler): Promise<unknown> {
     if (this.#replayed) return this.#replayed;
+    // An interceptor that awaits goes on after a timeout, and would start the method beside the call's retry.
+    if (this.#hasFailed)
+      return Promise.reject(new Error(`The call to ${nameOf(this.#info)} failed before its method started.`));
     this.#running++;
     const run = lastValueFrom(method.handle()).finally(() => this.#running--);
     this.#runs.push(run);

@@ -6,7 +6,7 @@ import { Global, Module, RequestTimeoutException, UseInterceptors } from "@nestj
 import { APP_INTERCEPTOR, NestFactory } from "@nestjs/core";
 import { Args, GraphQLModule, Mutation, Query, Resolver } from "@nestjs/graphql";
 import { FastifyAdapter } from "@nestjs/platform-fastify";
-import { catchError, map, mergeMap, of, race, Subject, throwError } from "rxjs";
+import { catchError, lastValueFrom, map, mergeMap, of, race, Subject, throwError } from "rxjs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { graphql } from "../../support/client.js";
 import { LOOPBACK } from "../../support/ports.js";
@@ -80,6 +80,7 @@ describe("a timeout", () => {
       runs,
       work: () => new Promise((resolve, reject) => runs.push({ resolve, reject })),
       timeout: { intercept: (_execution, next) => race(next.handle(), expiry) },
+      expire: () => expired.next(0),
       async timedOut(invite) {
         const [answer, count] = [invite(), runs.length];
         await until(() => runs.length > count);
@@ -159,6 +160,30 @@ describe("a timeout", () => {
     await until(() => slow.runs.length === 2);
     slow.runs[1].resolve("sent");
     expect([await retry, await invite()]).toEqual(["sent!", "sent!"]);
+  });
+
+  test("that comes before the method has started keeps it from starting, since the keys are free", async () => {
+    const slow = slowApp();
+    const [gates, passed] = [[], vi.fn()];
+    // As one that waits for a connection, and wraps the method in a transaction.
+    const waiting = {
+      async intercept(_execution, next) {
+        await new Promise((resolve) => gates.push(resolve));
+        return of(await lastValueFrom(next.handle()).finally(passed));
+      },
+    };
+    const work = vi.fn(() => "sent");
+    const invite = await listen(await create([ruled(), later(slow.timeout, waiting)], [resolverOf(work)]));
+    const first = invite();
+    await until(() => gates.length === 1);
+    slow.expire();
+    expect(await first).toBe("Request Timeout");
+
+    const retry = invite();
+    await until(() => gates.length === 2);
+    for (const open of gates) open();
+    await until(() => passed.mock.calls.length === 2);
+    expect([await retry, work.mock.calls.length]).toEqual(["sent", 1]);
   });
 
   test("that answers with a value of its own does not make that the result", async () => {
