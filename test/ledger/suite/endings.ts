@@ -55,6 +55,14 @@ export function endings(rig: Rig): void {
     ]);
   });
 
+  test("nor before a second once, which the catch of the first has started", async () => {
+    const { call, events } = rig.server();
+    const again = (info) => failing(info).catch(async () => rig.sell(info, "tea"));
+    await call(TEA, { resolve: (_args, info) => ({ id: again(info) }) });
+
+    expect([await rig.sales(), events("succeeded").length]).toEqual([["tea"], 1]);
+  });
+
   describe("a resolver that catches a rejection", () => {
     test.each([
       ["trips over it", (error) => error.detail.includes("already exists")],

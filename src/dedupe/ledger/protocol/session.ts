@@ -1,4 +1,5 @@
 // One call's use of the ledger: `once`, and how the call ends. state.ts has the rules, and steps/ the attempts.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Call, Ending } from "../../engine/call.js";
 import type { DatabaseSession, KeysAfter, Lease } from "../../engine/database-guard.js";
 import { waitForStore } from "../../engine/store-wait.js";
@@ -137,8 +138,11 @@ export class Session implements DatabaseSession {
 
   async finish(ending: Ending): Promise<Ending> {
     const own = this.#own;
-    // What a `once` that the resolver did not await gives to its `catch` may start another.
-    for (let running = own.running; running; running = own.running) await running;
+    do {
+      await own.running;
+      // The `catch` of a `once` that the resolver did not await may be about to start another.
+      if (own.state.kind === "rolledBack" && ending.kind === "succeeded") await nextTurn();
+    } while (own.running);
     try {
       return await this.#end(ending);
     } catch (error) {
