@@ -51,7 +51,7 @@ const OUTCOMES = table(`
   undoingAfterRefusal    .               .          .           .                      refused    overtaken       refused
   committed              .               .          .           .                      .          .               .
   undoFoundCommitted     .               .          .           .                      .          .               .
-  replayed               .               .          .           .                      .          .               .
+  replayed               .               .          .           .                      .          .               refused
   replayedByOnce         .               .          .           .                      .          .               .
   overtaken              .               .          .           .                      .          .               .
   refused                .               .          .           .                      .          .               .`);

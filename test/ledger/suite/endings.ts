@@ -87,6 +87,13 @@ export function endings(rig: Rig): void {
       expect(await rig.call(pay({ key: "new" }), declines)).toBe("DUPLICATE");
     });
 
+    test("of a step that the first call did not have gets it", async () => {
+      await rig.call(pay());
+      const declines = running(({ step }) => step("charge", fail).catch(() => fail("declined")));
+
+      expect(await rig.call(pay(), declines)).toBe("DUPLICATE");
+    });
+
     test.each([
       ["abandon", (claim) => claim.abandon()],
       ["undo", (claim) => claim.undo(() => {})],

@@ -76,6 +76,8 @@ export function next(state: State, event: Event): State {
       return event.kind === "undo" ? { ...state, kind: "undoFoundCommitted" } : state;
     case "replayed":
       if (event.kind === "once") return { ...state, kind: "replayedByOnce" };
+      // The first call committed without the step that this one asks for.
+      if (event.kind === "refused") return event;
       return event.kind === "undo" ? { ...state, kind: "overtaken" } : state;
     case "replayedByOnce":
       return event.kind === "undo" ? { ...state, kind: "overtaken" } : state;
