@@ -94,6 +94,21 @@ export function endings(rig: Rig): void {
       expect(await rig.call(pay(), declines)).toBe("DUPLICATE");
     });
 
+    test("under observe gets it from a second once too, which writes nothing", async () => {
+      const { call } = payments(rig);
+      await call(pay(), TIMEOUT);
+      const resolve = (_args, info) =>
+        rig.sell(info, "tea").catch(async () => {
+          await call(pay());
+          return rig.sell(info, "tea");
+        });
+
+      expect([await rig.server({ mode: "observe", resolve }).call(pay()), await rig.sales()]).toEqual([
+        "ATTEMPT_UNFINISHED",
+        ["tea"],
+      ]);
+    });
+
     test.each([
       ["abandon", (claim) => claim.abandon()],
       ["undo", (claim) => claim.undo(() => {})],

@@ -25,9 +25,12 @@ import { keysAfter, verdictOf } from "./state.js";
 import { transact } from "./transact.js";
 import { Transactions } from "./transactions.js";
 
-/** After a step, a call is judged as under "enforce" whatever its mode, or it could write past a charge. */
+/**
+ * After a step, or once an open attempt has refused it, a call is judged as under "enforce" whatever its mode.
+ * Otherwise it could write past a charge.
+ */
 function modeOf(own: Transactions): Mode {
-  if (own.try) return "enforce";
+  if (own.try || own.state.kind === "refused") return "enforce";
   // A guest's call is observed in the store only.
   return own.call.isGuest ? "off" : own.call.mode;
 }
