@@ -179,6 +179,15 @@ export function endings(rig: Rig): void {
     expect(await late.end()).toBe("tea #1");
   });
 
+  test("or DUPLICATE, if that result cannot be replayed", async () => {
+    const declining = (wait) => (claim) => wait().then(() => claim.abandon().then(() => fail("declined")));
+    const { call, server } = payments(rig);
+    const late = await rig.pause((wait) => call(pay(), { between: declining(wait) }));
+    await server({ codec: { encode: fail, decode: fail } }).call(pay());
+
+    expect([await late.end(), await rig.sales()]).toEqual(["DUPLICATE", ["tea"]]);
+  });
+
   describe("a resolver that swallows DEDUPE_UNAVAILABLE", () => {
     test("of a step has failed, and its result is not replayed", async () => {
       const { call, breakNext, events } = flakyServer();

@@ -126,7 +126,7 @@ async function finish(own: Transactions, thisTry: Try, { name, key }: Step, text
   try {
     return replayedStep(own, name, await afterAttemptEnded(own));
   } catch (error) {
-    if (isRejection(error) && (error.code === "DUPLICATE_IN_PROGRESS" || error.code === "ATTEMPT_UNDONE")) {
+    if (wasGivenUp(error)) {
       const message = `The step "${name}" of ${own.call.rule.field} returned after its attempt was abandoned or undone. Ask the provider what it did under the key ${key}.`;
       warn(own.call, "STEP_OUTLIVED_ATTEMPT", message);
     }
@@ -148,6 +148,11 @@ function afterAttemptEnded(own: Transactions): Promise<LedgerReplay> {
   });
 }
 
+/** Whether the error of `afterAttemptEnded` says that the attempt was abandoned or undone, and not committed. */
+function wasGivenUp(error: unknown): boolean {
+  return isRejection(error) && (error.code === "DUPLICATE_IN_PROGRESS" || error.code === "ATTEMPT_UNDONE");
+}
+
 export function leaveOpen(own: Transactions): void {
   if (own.call.resumes) return;
   if (!own.try && !("replay" in own.state))
@@ -162,7 +167,7 @@ export async function abandon(own: Transactions): Promise<void> {
   try {
     const wasOpen = thisTry && (await own.inOwnAttempt((tx, attempt) => thisTry.abandon(tx, attempt)));
     // Another try has ended it. If that one committed, the client must not be told that nothing happened.
-    if (!wasOpen && thisTry?.attemptId !== undefined) await afterAttemptEnded(own).catch(unlessRefused);
+    if (!wasOpen && thisTry?.attemptId !== undefined) await afterAttemptEnded(own).catch(ignoreIfGivenUp);
     own.move({ kind: "abandoned" });
   } catch (error) {
     own.noteRejection(error);
@@ -171,8 +176,8 @@ export async function abandon(own: Transactions): Promise<void> {
   }
 }
 
-function unlessRefused(error: unknown): void {
-  if (!isRejection(error) || error.code === "DEDUPE_UNAVAILABLE") throw error;
+function ignoreIfGivenUp(error: unknown): void {
+  if (!wasGivenUp(error)) throw error;
 }
 
 /** Commits that the attempt is undoing, then runs the callback, and then ends the attempt. */
