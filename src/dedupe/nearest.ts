@@ -30,9 +30,9 @@ function closestName(wrong: string, valid: readonly string[]): string | undefine
   return closest;
 }
 
-/** A sentence that points to the valid name closest to a wrong one. */
+/** A sentence that points to the valid name closest to a wrong one, or to the field of which it lacks the type. */
 export function nearest(wrong: string, valid: readonly string[]): string {
-  const closest = closestName(wrong, valid);
+  const closest = valid.find((name) => name.endsWith(`.${wrong}`)) ?? closestName(wrong, valid);
   if (closest !== undefined) return `Did you mean "${closest}"?`;
   return valid.length > 0 ? `Valid names: ${valid.join(", ")}.` : "There is nothing to choose from.";
 }

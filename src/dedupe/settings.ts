@@ -25,9 +25,6 @@ export interface Settings extends Omit<DedupeOptions, "onEvent" | "classes"> {
   readonly plainFields: PlainFields;
   /** Encrypts stored results, if there is a `secret`. */
   readonly resultKey: Buffer | undefined;
-  readonly authorize: Exclude<DedupeOptions["authorize"], false>;
-  /** Whether `authorize` was given, if only as `false`. */
-  readonly hasAuthorize: boolean;
   /** False under a constant `mode` of "observe" or "off", where a risk in the schema stops no app. */
   readonly mayEnforce: boolean;
   readonly emit: Emit;
@@ -76,8 +73,6 @@ export function settingsFrom(options: DedupeOptions): Settings {
     classes: new Classes(options.classes, options.ledger),
     plainFields: new PlainFields(),
     resultKey: options.secret ? resultKeyFrom(options.secret) : undefined,
-    authorize: options.authorize || undefined,
-    hasAuthorize: options.authorize !== undefined,
     mayEnforce: options.mode !== "observe" && options.mode !== "off",
     emit: createEmit(onEvent),
     hasListener: onEvent !== undefined,

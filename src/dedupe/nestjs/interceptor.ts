@@ -4,11 +4,11 @@ import { hasMethods } from "../options.js";
 import { isRejection } from "../rejections.js";
 import { usesOn } from "../schema/directive.js";
 import type { Field } from "../schema/paths.js";
-import { protectorOf } from "../schema/protector.js";
 import type { Dedupe } from "../types.js";
 import { guessedBypass } from "./bypasses.js";
 import type { CallHandler, ExecutionContext } from "./execution.js";
 import { Chain } from "./method-watch.js";
+import { protectorOf } from "./protector.js";
 
 /** A `NestInterceptor`. */
 export interface Interceptor {

@@ -2,9 +2,9 @@ import { Catch } from "@nestjs/common";
 import { APP_FILTER, APP_INTERCEPTOR } from "@nestjs/core";
 import { createDedupe } from "../create-dedupe.js";
 import { checkOptions } from "../options.js";
-import { protectorOf } from "../schema/protector.js";
 import type { Dedupe, DedupeOptions } from "../types.js";
 import { DedupeInterceptor, fieldRejections } from "./interceptor.js";
+import { protectorOf } from "./protector.js";
 import { injectableSetupCheck, SetupCheck } from "./setup-check.js";
 import { Starting } from "./starting.js";
 

@@ -4,13 +4,13 @@ import { type GraphQLResolveInfo, isObjectType } from "graphql";
 import type { Observable } from "rxjs";
 import { usesOn } from "../schema/directive.js";
 import { enteredGuard, wasGuarded } from "../schema/marks.js";
-import { protectorOf } from "../schema/protector.js";
 import { type Endpoint, endpointsOf, interceptorsOf, type Method, methodsOf } from "./application.js";
 import { bypassIn, FIELD_RESOLVER } from "./bypasses.js";
 import type { CallHandler, ExecutionContext } from "./execution.js";
 import { dedupeOf, fieldOf } from "./interceptor.js";
 import { watchMethods } from "./method-watch.js";
 import { noteProperties } from "./properties.js";
+import { protectorOf } from "./protector.js";
 
 /** Nest makes a `SetupCheck` for each module that uses it, and one of them is enough. */
 const firstOfApp = new WeakMap<ApplicationConfig, SetupCheck>();

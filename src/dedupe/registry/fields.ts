@@ -2,6 +2,7 @@ import type { GraphQLSchema } from "graphql";
 import { exposedPassword, type Key, KeyMaker } from "../identity/keys.js";
 import { callerText, sentKeyOf } from "../identity/request.js";
 import { nearest } from "../nearest.js";
+import { hasDirective } from "../schema/directive.js";
 import type { Rule } from "../schema/rules.js";
 import type { Settings } from "../settings.js";
 import type { KeySet } from "../stores/store.js";
@@ -39,8 +40,13 @@ export class Fields {
     this.#settings = settings;
   }
 
+  /** A field with a directive is never replaced by another schema's field that has none. */
   add(rules: readonly Rule[], schema: GraphQLSchema): void {
-    for (const rule of rules) this.#fields.set(rule.field, { rule, schema });
+    for (const rule of rules) {
+      const known = this.#fields.get(rule.field)?.rule;
+      if (hasDirective(rule.definition) || !known || !hasDirective(known.definition))
+        this.#fields.set(rule.field, { rule, schema });
+    }
     this.#settings.plainFields.add(schema);
   }
 
@@ -79,8 +85,7 @@ export class Fields {
     const known = this.#fields.get(field);
     if (known) return known;
     const fields = [...this.#fields.keys()];
-    const meant = fields.find((name) => name.endsWith(`.${field}`)) ?? field;
-    const hint = fields.length > 0 ? nearest(meant, fields) : "Call dedupe.apply(schema) first.";
+    const hint = fields.length > 0 ? nearest(field, fields) : "Call dedupe.apply(schema) first.";
     throw new UnknownField(`"${field}" is not a field with @dedupe. ${hint}`);
   }
 }

@@ -1,15 +1,7 @@
-import {
-  type FieldNode,
-  type GraphQLField,
-  type GraphQLNamedType,
-  type GraphQLResolveInfo,
-  type GraphQLSchema,
-  getNamedType,
-  isObjectType,
-} from "graphql";
+import { type GraphQLField, type GraphQLResolveInfo, type GraphQLSchema, isObjectType } from "graphql";
 import { NEST_PROPERTIES } from "../hosts/nestjs.js";
-import { exposedMemberOf } from "../hosts/pothos-results.js";
-import { objectTypesOf, selectedOf } from "./selection.js";
+import { exposedMemberOf } from "../hosts/pothos.js";
+import { objectTypesOf, type Place, placeOfResult, selectedOf } from "./selection.js";
 
 // A resolver may load only the columns that its call selects. A repeat that selects more would get null for
 // the rest. So a result is stored with the selected paths at which it has no member, which rightly are null,
@@ -40,31 +32,25 @@ export class PlainFields {
   absentFrom(result: unknown, info: GraphQLResolveInfo): string[] | undefined {
     if (!info.fieldNodes[0]?.selectionSet) return undefined;
     const absent = new Set<string>();
-    const visit = (
-      value: unknown,
-      type: GraphQLNamedType,
-      parents: readonly FieldNode[],
-      at: string,
-    ): void => {
+    const visit = (value: unknown, place: Place, at: string): void => {
       if (typeof value !== "object" || value === null) return;
       if (Array.isArray(value) || value instanceof Set) {
-        for (const item of value) visit(item, type, parents, at);
+        for (const item of value) visit(item, place, at);
         return;
       }
-      for (const owner of objectTypesOf(value, type, info.schema)) {
-        for (const [name, nodes] of selectedOf(owner, parents, info, (node) => node.name.value)) {
+      for (const owner of objectTypesOf(value, place.type, info.schema)) {
+        for (const [name, inner] of selectedOf(owner, place)) {
           const member = this.#members.get(`${owner.name}.${name}`);
-          const field = owner.getFields()[name];
-          if (member === undefined || !field) continue;
+          if (member === undefined) continue;
           const own = Object.getOwnPropertyDescriptor(value, member);
           if (lacks(value, member, own)) absent.add(at + name);
-          else if (!nodes[0].selectionSet) continue;
+          else if (!inner.node.selectionSet) continue;
           else if (own?.get && own.enumerable) absent.add(`${at}${name}.`);
-          else visit(own?.value, getNamedType(field.type), nodes, `${at}${name}.`);
+          else visit(own?.value, inner, `${at}${name}.`);
         }
       }
     };
-    visit(result, getNamedType(info.returnType), info.fieldNodes, "");
+    visit(result, placeOfResult(info), "");
     return [...absent];
   }
 }

@@ -1,11 +1,8 @@
 import {
   type FieldNode,
-  type GraphQLField,
   type GraphQLObjectType,
-  type GraphQLOutputType,
   type GraphQLResolveInfo,
   getArgumentValues,
-  getNamedType,
   isLeafType,
   isObjectType,
 } from "graphql";
@@ -17,7 +14,7 @@ import {
   mergesAnswers,
 } from "../hosts/subschema-answers.js";
 import { EXACT, encode } from "../identity/encoding.js";
-import { selectedOf } from "./selection.js";
+import { type Place, placeOfResult, type Selected, selectedOf } from "./selection.js";
 
 // A resolver that delegates, as in a stitched schema, returns no entity. It returns the subschema's
 // answer to one selection, keyed by that call's aliases. So the answer is stored keyed by field and
@@ -30,34 +27,23 @@ export class StoredAnswer {
   constructor(readonly fields: Fields) {}
 }
 
-/** Where in the call's selection a value stands. */
-interface Place {
-  readonly type: GraphQLOutputType;
-  readonly nodes: readonly FieldNode[];
-  readonly info: GraphQLResolveInfo;
-}
-
 type Convert = (object: Fields, place: Place) => unknown;
 
 const aliasOf = (node: FieldNode): string => (node.alias ?? node.name).value;
-const nameOf = (node: FieldNode): string => node.name.value;
 
-const fieldOf = (type: GraphQLObjectType, node: FieldNode): GraphQLField<unknown, unknown> =>
-  type.getFields()[nameOf(node)] as GraphQLField<unknown, unknown>;
-
-function storedKeyOf(type: GraphQLObjectType, node: FieldNode, info: GraphQLResolveInfo): string {
-  const args = encode(getArgumentValues(fieldOf(type, node), node, info.variableValues), EXACT);
-  return args === "{}" ? nameOf(node) : nameOf(node) + args;
+function storedKeyOf({ field, node, info }: Selected): string {
+  const args = encode(getArgumentValues(field, node, info.variableValues), EXACT);
+  return args === "{}" ? field.name : field.name + args;
 }
 
 function objectTypeOf(object: Fields, { type, info }: Place): GraphQLObjectType | undefined {
-  return [getNamedType(type), info.schema.getType(String(object.__typename))].find(isObjectType);
+  return [type, info.schema.getType(String(object.__typename))].find(isObjectType);
 }
 
 /** Converts the value, or each item of its lists, if it is an object with fields. */
 function mapObjects(value: unknown, place: Place, convert: Convert): unknown {
   if (typeof value !== "object" || value === null || value instanceof Error) return value;
-  if (isLeafType(getNamedType(place.type))) return value;
+  if (isLeafType(place.type)) return value;
   if (!Array.isArray(value)) return convert(value as Fields, place);
   const items = value.map((item) => mapObjects(item, place, convert));
   return items.some((item, index) => item !== value[index]) ? items : value;
@@ -76,16 +62,16 @@ function mapAnswers(
     if (!type) return object;
     const properties = Object.getOwnPropertyDescriptors(object);
     let changed = false;
-    for (const [name, nodes] of selectedOf(type, place.nodes, info, nameOf)) {
+    for (const [name, inner] of selectedOf(type, place)) {
       const property = properties[name];
-      const value = mapObjects(property?.value, { type: fieldOf(type, nodes[0]).type, nodes, info }, search);
+      const value = mapObjects(property?.value, inner, search);
       if (!property || value === property.value) continue;
       property.value = value;
       changed = true;
     }
     return changed ? Object.create(Object.getPrototypeOf(object), properties) : object;
   };
-  return mapObjects(result, { type: info.returnType, nodes: info.fieldNodes, info }, search);
+  return mapObjects(result, placeOfResult(info), search);
 }
 
 /** Joins what two aliases of one field have selected. */
@@ -101,16 +87,15 @@ function keyedByField(answer: Fields, place: Place): Fields {
   const { info } = place;
   const type = objectTypeOf(answer, place);
   if (!type) throw new Error("A subschema's answer does not say its type.");
-  const selected = selectedOf(type, place.nodes, info, aliasOf);
+  const selected = selectedOf(type, place, aliasOf);
   const fields: Fields = {};
   const add = (key: string, value: unknown): void => {
     fields[key] = Object.hasOwn(fields, key) ? merged(fields[key], value) : value;
   };
-  for (const [alias, nodes] of selected) {
+  for (const [alias, inner] of selected) {
     // A stitched schema may yet fetch an absent field from another subschema. Elsewhere it has its own resolver.
     if (!Object.hasOwn(answer, alias) && mergesAnswers(info.schema)) continue;
-    const inner = { type: fieldOf(type, nodes[0]).type, nodes, info };
-    add(storedKeyOf(type, nodes[0], info), mapObjects(answer[alias], inner, keyedByField));
+    add(storedKeyOf(inner), mapObjects(answer[alias], inner, keyedByField));
   }
   // The gateway adds fields of its own, such as `__typename` and keys.
   for (const [name, value] of Object.entries(answer)) if (!selected.has(name)) add(name, value);
@@ -122,17 +107,13 @@ function keyedByAlias(fields: Fields, place: Place): Fields {
   const type = objectTypeOf(fields, place);
   if (!type) throw new Error("It is a subschema's answer of a type that the schema does not have.");
   const answer = { ...fields };
-  for (const [alias, nodes] of selectedOf(type, place.nodes, info, aliasOf)) {
-    const key = storedKeyOf(type, nodes[0], info);
+  for (const [alias, inner] of selectedOf(type, place, aliasOf)) {
+    const key = storedKeyOf(inner);
     if (Object.hasOwn(fields, key)) {
-      answer[alias] = mapObjects(
-        fields[key],
-        { type: fieldOf(type, nodes[0]).type, nodes, info },
-        keyedByAlias,
-      );
-    } else if (!isResolvedFrom(fields, info.schema, type.name, nameOf(nodes[0]))) {
+      answer[alias] = mapObjects(fields[key], inner, keyedByAlias);
+    } else if (!isResolvedFrom(fields, info.schema, type.name, inner.field.name)) {
       throw new Error(
-        `It is a subschema's answer, which lacks ${type.name}.${nameOf(nodes[0])} as this call selects it. Apply the directive to the subschema.`,
+        `It is a subschema's answer, which lacks ${type.name}.${inner.field.name} as this call selects it. Apply the directive to the subschema.`,
       );
     }
   }

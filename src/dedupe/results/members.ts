@@ -1,5 +1,5 @@
 import type { GraphQLSchema } from "graphql";
-import { POTHOS_BRAND, pothosTypeName } from "../hosts/pothos-results.js";
+import { POTHOS_BRAND, pothosTypeName } from "../hosts/pothos.js";
 import { ANSWER_MARKS } from "../hosts/subschema-answers.js";
 import type { PasswordFilter } from "./passwords.js";
 

@@ -40,67 +40,45 @@ export function itemsOf(holder: object): Iterable<unknown> | undefined {
 const mayHoldPromises = (value: unknown): value is object =>
   typeof value === "object" && value !== null && !(value instanceof Date) && !ArrayBuffer.isView(value);
 
-/** One result's search. */
-class Search {
-  readonly #schema: GraphQLSchema | undefined;
-  #seen: Set<object> | undefined;
-  readonly #pending: object[] = [];
-
-  constructor(schema: GraphQLSchema | undefined) {
-    this.#schema = schema;
+/** Offers what the search goes into next. */
+function read(
+  holder: object,
+  follows: Follows,
+  schema: GraphQLSchema | undefined,
+  offer: (next: object) => void,
+): void {
+  const items = itemsOf(holder);
+  for (const item of items ?? []) {
+    if (mayHoldPromises(item) && (follows !== "promises" || types.isPromise(item))) offer(item);
   }
+  for (const name of items ? [] : Object.getOwnPropertyNames(holder)) {
+    const value: unknown = Object.getOwnPropertyDescriptor(holder, name)?.value;
+    if (!mayHoldPromises(value)) continue;
+    const isWanted = follows === "all" || (follows === "fields" && schema && fieldNamesIn(schema).has(name));
+    if (isWanted || types.isPromise(value)) offer(value);
+    else if (follows === "fields" && !types.isProxy(value)) read(value, "promises", schema, offer);
+  }
+}
 
-  from(root: unknown): void {
-    if (!mayHoldPromises(root)) return;
-    for (let holder: object | undefined = root; holder; holder = this.#pending.pop()) {
-      try {
-        if (isPlain(holder)) this.#read(holder, "all");
-        else if (types.isPromise(holder)) this.#handle(holder);
-        else this.#read(holder, "fields");
-      } catch {
-        // A proxy refused to be read, or a lazy subclass of Promise to be chained. That must not fail the call.
-      }
+/** `seen` lasts for one result, including what its promises resolve to. */
+function search(root: unknown, schema: GraphQLSchema | undefined, seen: Set<object>): void {
+  const queue = mayHoldPromises(root) ? [root] : [];
+  const offer = (next: object): void => {
+    if (!seen.has(next)) queue.push(next);
+    seen.add(next);
+  };
+  for (const holder of queue) {
+    try {
+      if (!types.isPromise(holder)) read(holder, isPlain(holder) ? "all" : "fields", schema, offer);
+      else Promise.prototype.then.call(holder, (value) => search(value, schema, seen), ignore);
+    } catch {
+      // A proxy refused to be read, or a lazy subclass of Promise to be chained. That must not fail the call.
     }
-  }
-
-  #handle(promise: Promise<unknown>): void {
-    Promise.prototype.then.call(promise, (value) => this.from(value), ignore);
-  }
-
-  #read(holder: object, follows: Follows): void {
-    const items = itemsOf(holder);
-    if (items) {
-      for (const item of items) if (mayHoldPromises(item)) this.#offer(item, follows !== "promises");
-      return;
-    }
-    for (const name of Object.getOwnPropertyNames(holder)) {
-      const value: unknown = Object.getOwnPropertyDescriptor(holder, name)?.value;
-      if (!mayHoldPromises(value)) continue;
-      const isWanted = follows === "all" || (follows === "fields" && this.#isField(name));
-      if (!this.#offer(value, isWanted) && follows === "fields") this.#peek(value);
-    }
-  }
-
-  #peek(holder: object): void {
-    if (!types.isProxy(holder)) this.#read(holder, "promises");
-  }
-
-  #isField(name: string): boolean {
-    return this.#schema !== undefined && fieldNamesIn(this.#schema).has(name);
-  }
-
-  /** Queues a promise, or a wanted object, unless that was done before. False if the value is neither. */
-  #offer(value: object, isWanted: boolean): boolean {
-    if (!isWanted && !types.isPromise(value)) return false;
-    this.#seen ??= new Set();
-    if (!this.#seen.has(value)) this.#pending.push(value);
-    this.#seen.add(value);
-    return true;
   }
 }
 
 /** Returns the result, whose promises may now reject before GraphQL reads them. */
 export function withRejectionsHandled<T>(result: T, schema: GraphQLSchema | undefined): T {
-  if (mayHoldPromises(result)) new Search(schema).from(result);
+  if (mayHoldPromises(result)) search(result, schema, new Set());
   return result;
 }

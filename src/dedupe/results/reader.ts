@@ -9,7 +9,7 @@ import type { Special } from "./writer.js";
 /** devalue's text, parsed as JSON. */
 export type Flattened = number | unknown[];
 
-export const reviveBuffer = ([base64]: [string]): Buffer => Buffer.from(base64, "base64");
+const reviveBuffer = ([base64]: [string]): Buffer => Buffer.from(base64, "base64");
 
 function filled(holder: object, contents: object): object {
   if (holder instanceof Map) for (const [key, value] of contents as typeof holder) holder.set(key, value);

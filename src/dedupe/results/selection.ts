@@ -1,5 +1,6 @@
 import {
   type FieldNode,
+  type GraphQLField,
   GraphQLIncludeDirective,
   type GraphQLNamedType,
   type GraphQLObjectType,
@@ -7,14 +8,33 @@ import {
   type GraphQLSchema,
   GraphQLSkipDirective,
   getDirectiveValues,
+  getNamedType,
   isAbstractType,
   isObjectType,
   Kind,
   type NamedTypeNode,
   type SelectionNode,
 } from "graphql";
+import { groupedBy } from "../grouped-by.js";
 
 // What a call selects of its result. graphql exports no function for this.
+
+/** Where in the call's selection a value stands. */
+export interface Place {
+  readonly type: GraphQLNamedType;
+  readonly nodes: readonly FieldNode[];
+  readonly info: GraphQLResolveInfo;
+}
+
+/** The place of a field's value, and the first node that selects it. */
+export interface Selected extends Place {
+  readonly field: GraphQLField<unknown, unknown>;
+  readonly node: FieldNode;
+}
+
+export function placeOfResult(info: GraphQLResolveInfo): Place {
+  return { type: getNamedType(info.returnType), nodes: info.fieldNodes, info };
+}
 
 function isIncluded(node: SelectionNode, { variableValues }: GraphQLResolveInfo): boolean {
   return (
@@ -62,21 +82,19 @@ export function objectTypesOf(
 /** The fields that are selected of an object of this type, grouped by `keyOf`. `__typename` is left out. */
 export function selectedOf(
   type: GraphQLObjectType,
-  parents: readonly FieldNode[],
-  info: GraphQLResolveInfo,
-  keyOf: (node: FieldNode) => string,
-): Map<string, [FieldNode, ...FieldNode[]]> {
+  { nodes: parents, info }: Place,
+  keyOf = (node: FieldNode): string => node.name.value,
+): Map<string, Selected> {
   const applies = ({ name }: NamedTypeNode): boolean => {
     const condition = info.schema.getType(name.value);
     return condition === type || (isAbstractType(condition) && info.schema.isSubType(condition, type));
   };
-  const groups = new Map<string, [FieldNode, ...FieldNode[]]>();
-  for (const node of fieldsBeneath(parents, info, applies)) {
-    if (node.name.value === "__typename") continue;
-    const key = keyOf(node);
-    if (!groups.get(key)?.push(node)) groups.set(key, [node]);
+  const selected = new Map<string, Selected>();
+  for (const [key, nodes] of groupedBy(fieldsBeneath(parents, info, applies), keyOf)) {
+    const field = type.getFields()[nodes[0].name.value];
+    if (field) selected.set(key, { type: getNamedType(field.type), nodes, info, field, node: nodes[0] });
   }
-  return groups;
+  return selected;
 }
 
 /** The first matching name that the call selects as a field, at any depth and of any type. */

@@ -1,9 +1,8 @@
-import { parse } from "devalue";
 import type { GraphQLResolveInfo } from "graphql";
 import type { Classes } from "./classes.js";
 import { withAnswersRestored, withAnswersStored } from "./gateway.js";
 import { PasswordFilter } from "./passwords.js";
-import { type Flattened, read, reviveBuffer } from "./reader.js";
+import { type Flattened, read } from "./reader.js";
 import { firstSelected } from "./selection.js";
 import { Writer } from "./writer.js";
 
@@ -107,16 +106,16 @@ export interface Replay {
   readonly echo: Record<string, unknown>;
 }
 
+/** A text with no envelope is read as one that has nothing but its value. */
+function envelopeOf(text: string): Envelope {
+  if (!text.startsWith(CODEC_MARK)) return { value: JSON.parse(text) };
+  const parsed = JSON.parse(text.slice(CODEC_MARK.length));
+  return text.startsWith(ENVELOPE_MARK) ? parsed : { value: parsed, codec: true };
+}
+
 /** Throws the reason if the value cannot be rebuilt here, or lacks what the replay selects. */
 export function fromText(text: string, classes: Classes, replay?: Replay): Read {
-  if (!text.startsWith(ENVELOPE_MARK)) {
-    const byCodec = text.startsWith(CODEC_MARK);
-    return {
-      value: parse(byCodec ? text.slice(CODEC_MARK.length) : text, { Buffer: reviveBuffer }),
-      byCodec,
-    };
-  }
-  const envelope: Envelope = JSON.parse(text.slice(CODEC_MARK.length));
+  const envelope = envelopeOf(text);
   const byCodec = envelope.codec === true;
   const { leftOut, absent, raw } = envelope;
   const lacking =

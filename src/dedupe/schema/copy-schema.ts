@@ -1,5 +1,4 @@
 import {
-  type GraphQLFieldConfig,
   type GraphQLFieldConfigMap,
   GraphQLInterfaceType,
   GraphQLList,
@@ -13,17 +12,14 @@ import {
   isInterfaceType,
   isListType,
   isNonNullType,
-  isObjectType,
   isUnionType,
   validateSchema,
 } from "graphql";
 import type { Field } from "./paths.js";
-import { typesLeadingTo } from "./type-graph.js";
-
-export type FieldConfig = GraphQLFieldConfig<unknown, unknown>;
+import { fieldsOf, typesLeadingTo } from "./type-graph.js";
 
 /** New values for some of a field's properties. */
-export type FieldChange = Partial<Pick<FieldConfig, "astNode" | "description" | "extensions" | "resolve">>;
+export type FieldChange = Partial<Pick<Field, "astNode" | "description" | "extensions" | "resolve">>;
 
 type FieldConfigs = GraphQLFieldConfigMap<unknown, unknown>;
 
@@ -33,10 +29,6 @@ function copyHostProperties(original: object, copy: object): void {
     const descriptor = Object.getOwnPropertyDescriptor(original, key);
     if (descriptor && !Object.hasOwn(copy, key)) Object.defineProperty(copy, key, descriptor);
   }
-}
-
-function fieldsOf(type: GraphQLNamedType): Field[] {
-  return isObjectType(type) || isInterfaceType(type) ? Object.values(type.getFields()) : [];
 }
 
 function copyType(

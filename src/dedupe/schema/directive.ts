@@ -139,6 +139,8 @@ export function usesOn(field: Field): Arguments[] {
   return inSdl.length === 0 && hidden ? [hidden] : inSdl;
 }
 
+export const hasDirective = (field: Field): boolean => usesOn(field).length > 0;
+
 function whyInvalid(name: string, value: unknown, error: Error): string {
   if (!name.endsWith("Ms") || typeof value !== "number" || value <= GRAPHQL_MAX_INT)
     return `${name}: Invalid value ${inspect(value)}: ${error.message}`;

@@ -7,16 +7,13 @@ import {
   isAbstractType,
   isInterfaceType,
   isListType,
-  isObjectType,
   isUnionType,
 } from "graphql";
 import { usesErrorsPlugin } from "../hosts/pothos.js";
 import type { Field } from "./paths.js";
+import { fieldsOf } from "./type-graph.js";
 
 const ERROR_TYPE = /(Error|Failure)$/;
-
-const fieldsOf = (type: unknown): Field[] =>
-  isObjectType(type) || isInterfaceType(type) ? Object.values(type.getFields()) : [];
 
 /** Whether a value of this field may be a failure, in a shape that we may not be able to read. */
 export function mayHoldFailure({ type, extensions }: Field): boolean {

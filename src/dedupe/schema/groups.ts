@@ -1,4 +1,5 @@
 // What the keys of several fields, or the entries of one, must agree on in order to meet.
+import { groupedBy } from "../grouped-by.js";
 import { signatureOf } from "./entries.js";
 import { type Complain, type Path, placeOf } from "./paths.js";
 import type { Rule } from "./rules.js";
@@ -7,15 +8,9 @@ import type { Rule } from "./rules.js";
 export type About = (field: string) => Complain;
 
 /** The sets of rules whose keys can meet: each group, and each field that is in none. */
-function groupsOf(rules: readonly Rule[]): Rule[][] {
-  const groups = new Map<string | Rule, Rule[]>();
-  for (const rule of rules) {
-    const members = groups.get(rule.group ?? rule) ?? [];
-    members.push(rule);
-    groups.set(rule.group ?? rule, members);
-  }
-  return [...groups.values()];
-}
+const groupsOf = (rules: readonly Rule[]): Rule[][] => [
+  ...groupedBy(rules, (rule) => rule.group ?? rule).values(),
+];
 
 const pathsOf = ({ entries = [] }: Rule): Path[] => entries.flatMap(({ paths }) => paths);
 
@@ -52,21 +47,16 @@ function checkArguments(members: readonly Rule[], about: About): void {
 /** The Int 7 and the ID "7" make different keys, so a name given with `as` must stand for one type. */
 function checkNamedTypes(members: readonly Rule[], about: About): void {
   const typeOf = ({ type }: Path): string => String(type).replaceAll("!", "");
-  const firstUses = new Map<string, { rule: Rule; path: Path }>();
-  for (const rule of members) {
-    for (const path of pathsOf(rule)) {
-      if (path.renamed && !firstUses.has(path.name)) firstUses.set(path.name, { rule, path });
-    }
-  }
-  for (const rule of members) {
-    for (const path of pathsOf(rule)) {
-      const first = firstUses.get(path.name);
-      if (!first || typeOf(first.path) === typeOf(path)) continue;
-      const elsewhere = first.rule === rule ? "" : ` of ${first.rule.field}`;
-      about(rule.field)(
-        `"${path.text}" (${typeOf(path)}) and "${first.path.text}"${elsewhere} (${typeOf(first.path)}) are both named "${path.name}", so they must have one type.`,
-      );
-    }
+  const uses = members.flatMap((rule) => pathsOf(rule).map((path) => ({ rule, path })));
+  const renamed = uses.filter(({ path }) => path.renamed);
+  const renamings = groupedBy(renamed, ({ path }) => path.name);
+  for (const { rule, path } of uses) {
+    const first = renamings.get(path.name)?.[0];
+    if (!first || typeOf(first.path) === typeOf(path)) continue;
+    const elsewhere = first.rule === rule ? "" : ` of ${first.rule.field}`;
+    about(rule.field)(
+      `"${path.text}" (${typeOf(path)}) and "${first.path.text}"${elsewhere} (${typeOf(first.path)}) are both named "${path.name}", so they must have one type.`,
+    );
   }
 }
 
@@ -92,10 +82,8 @@ export function membersSharingNoKey(rules: readonly Rule[]): Set<Rule> {
   return new Set(
     groupsOf(rules).flatMap((members) => {
       if (members.length === 1) return [];
-      const counts = new Map<string, number>();
-      for (const signature of members.flatMap(signaturesOf))
-        counts.set(signature, (counts.get(signature) ?? 0) + 1);
-      return members.filter((rule) => signaturesOf(rule).every((signature) => counts.get(signature) === 1));
+      const uses = groupedBy(members.flatMap(signaturesOf), (signature) => signature);
+      return members.filter((rule) => signaturesOf(rule).every((one) => uses.get(one)?.length === 1));
     }),
   );
 }

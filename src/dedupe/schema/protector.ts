@@ -1,23 +1,18 @@
 import { assertSchema, type GraphQLResolveInfo, type GraphQLSchema } from "graphql";
 import { checkOptions } from "../options.js";
 import type { Settings } from "../settings.js";
-import type { ApplyOptions, Dedupe } from "../types.js";
+import type { ApplyOptions } from "../types.js";
 import { guardFields, type Wrap } from "./apply.js";
 import { type BypassCheck, executorBypass, missingInterceptor } from "./bypasses.js";
-import { typeDefs } from "./directive.js";
+import { hasDirective, typeDefs } from "./directive.js";
 import { withoutDefinition } from "./hide-definition.js";
 import { enteredGuard, insideGuard, type Resolver, wasGuarded } from "./marks.js";
-import { allRules, hasDirective, type Reading, RuleReader, type Via } from "./read-rules.js";
+import { type Reading, RuleReader, type Via } from "./read-rules.js";
 import { Reviewer } from "./review.js";
 import { type Rule, typeNameOf } from "./rules.js";
 
 /** Where a `dedupe` keeps its protector, for the /nestjs entry of any copy of this library. */
 export const PROTECTOR: unique symbol = Symbol.for("graphql-dedupe.protector");
-
-/** Undefined for the `dedupe` of an older release. */
-export function protectorOf(dedupe: Dedupe): Protector | undefined {
-  return (dedupe as { [PROTECTOR]?: Protector })[PROTECTOR];
-}
 
 /** What the protector needs from the rest of the library. */
 interface Parts {
@@ -31,9 +26,9 @@ type RuleIndex = Map<string, Map<string, Rule>>;
 
 const NOT_APPLIED_AFTER_MS = 10_000;
 
-function indexOf(reading: Reading): RuleIndex {
+function indexOf({ rules }: Reading): RuleIndex {
   const index: RuleIndex = new Map();
-  for (const rule of allRules(reading)) {
+  for (const rule of rules) {
     const type = typeNameOf(rule);
     index.set(type, (index.get(type) ?? new Map<string, Rule>()).set(rule.definition.name, rule));
   }
@@ -56,8 +51,6 @@ export class Protector {
   /** The same for the schemas that have no directive. Emptied when `check` finds directives for them to borrow. */
   #borrowers = new WeakMap<GraphQLSchema, RuleIndex | Error>();
   readonly #checked = new WeakSet<GraphQLSchema>();
-  /** The fields that were registered with a directive, which a rule for another schema's field must not replace. */
-  readonly #declared = new Set<string>();
   #expectsSchema = true;
   #reminder: NodeJS.Timeout | undefined;
   #hostBypass: BypassCheck | undefined;
@@ -87,7 +80,7 @@ export class Protector {
     checkOptions("apply", options, {
       hideDefinition: ["true or false", (value) => typeof value === "boolean"],
     });
-    const rules = this.#register([schema], "apply").flatMap(allRules);
+    const rules = this.#register([schema], "apply").flatMap(({ rules }) => rules);
     const guarded = guardFields(schema, rules, this.#parts.wrap);
     return options.hideDefinition ? withoutDefinition(guarded) : guarded;
   }
@@ -154,18 +147,11 @@ export class Protector {
 
   /** Runs the start-up checks, and makes the fields known to `inspect`, `remember` and `forget`. */
   #register(schemas: readonly GraphQLSchema[], via: Via, bypassOf?: BypassCheck): Reading[] {
-    const { fields } = this.#parts;
     this.stopExpectingSchema();
     const readings = this.#reader.read(schemas.map(assertSchema), via, (...read) =>
       this.#reviewer.review(...read, via, bypassOf),
     );
-    for (const { schema, rules } of readings) {
-      for (const { field, definition } of rules) if (hasDirective(definition)) this.#declared.add(field);
-      fields.add(
-        rules.filter(({ field, definition }) => hasDirective(definition) || !this.#declared.has(field)),
-        schema,
-      );
-    }
+    for (const { schema, rules } of readings) this.#parts.fields.add(rules, schema);
     return readings;
   }
 }

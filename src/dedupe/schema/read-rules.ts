@@ -1,55 +1,36 @@
 // Finds each field's rule: in its directive, in the `rules` option, or in a checked schema of which it is a copy.
-import {
-  type GraphQLInterfaceType,
-  type GraphQLNamedType,
-  type GraphQLObjectType,
-  type GraphQLSchema,
-  getNullableType,
-  isInterfaceType,
-  isObjectType,
-} from "graphql";
+import { type GraphQLNamedType, type GraphQLSchema, getNullableType, isObjectType } from "graphql";
 import { nearest } from "../nearest.js";
 import type { Settings } from "../settings.js";
 import { executorBypass } from "./bypasses.js";
 import { comparedInputFinder, isPassword } from "./compared-inputs.js";
-import { type Arguments, type Declaration, declarationOf, usesOn } from "./directive.js";
+import { type Arguments, type Declaration, declarationOf, hasDirective, usesOn } from "./directive.js";
 import { errorListing, type Finding } from "./findings.js";
 import { type About, linkRules } from "./groups.js";
 import { wasGuarded } from "./marks.js";
 import type { Field } from "./paths.js";
 import { checkDeclaration, type Rule, ruleOf, takesKey } from "./rules.js";
-import { placementCheck, typesInQueries } from "./type-graph.js";
+import { fieldsOf, placementCheck, typesInQueries } from "./type-graph.js";
 
 /** How a schema came to be read. "middleware" is the first call to one that nobody has checked. */
 export type Via = "apply" | "check" | "middleware";
 
 export interface Reading {
   readonly schema: GraphQLSchema;
-  /** The rules from its own directives, and from the `rules` option. */
+  /** Those of its directives and of the `rules` option. With no directive at all, it borrows the checked schemas'. */
   readonly rules: readonly Rule[];
-  /** If it has no directive at all: the rules of the checked schemas' directives, on its own fields. */
-  readonly borrowed: readonly Rule[];
   /** The fields that a `Type.*` rule has left out. */
   readonly skipped: readonly string[];
 }
 
-export const allRules = ({ rules, borrowed }: Reading): Rule[] => [...rules, ...borrowed];
-
 /** Looks at the rules once they are read, and returns further mistakes. */
 export type Review = (readings: readonly Reading[], mistakes: readonly Finding[]) => readonly Finding[];
 
-type Parent = GraphQLObjectType | GraphQLInterfaceType;
-
-function parentsIn(schema: GraphQLSchema): Parent[] {
-  return Object.values(schema.getTypeMap()).filter((type) => isObjectType(type) || isInterfaceType(type));
-}
-
-const fieldsOf = (type: Parent): Field[] => Object.values(type.getFields());
-
-export const hasDirective = (field: Field): boolean => usesOn(field).length > 0;
+const parentsIn = (schema: GraphQLSchema): GraphQLNamedType[] =>
+  Object.values(schema.getTypeMap()).filter((type) => fieldsOf(type).length > 0);
 
 const hasDirectives = (schema: GraphQLSchema): boolean =>
-  parentsIn(schema).some((type) => fieldsOf(type).some(hasDirective));
+  parentsIn(schema).flatMap(fieldsOf).some(hasDirective);
 
 const signatureOf = ({ args, type }: Field): string =>
   `${args.map((arg) => `${arg.name}:${arg.type}`).sort()} ${type}`;
@@ -101,15 +82,18 @@ export class RuleReader {
     const inQueries = typesInQueries(schema);
     const passwordOf = comparedInputFinder(schema, isPassword);
     const rules: Rule[] = [];
-    const borrowed: Rule[] = [];
     const skipped: string[] = [];
-    const declare = (name: string, type: Parent, written: Arguments): Declaration => {
+    const declare = (name: string, type: GraphQLNamedType, written: Arguments): Declaration => {
       const complain = about(name);
       const misplaced = misplacementOf(type);
       if (misplaced) complain(misplaced);
       const declared = declarationOf(written, complain);
       checkDeclaration(declared, this.#settings, complain);
       return declared;
+    };
+    const ruleFor = (name: string, field: Field, declared: Declaration): Rule => {
+      const rule = ruleOf(name, field, declared, about(name));
+      return { ...rule, password: passwordOf(rule) };
     };
 
     for (const type of parentsIn(schema)) {
@@ -136,36 +120,34 @@ export class RuleReader {
         const lent = lenders.get(name);
         // A schema that the user passes in may be another API, whose field only has the same name.
         if (lent && (via === "middleware" || signatureOf(lent.definition) === signatureOf(field)))
-          borrowed.push({ ...lent, definition: field });
-        else if (written) rules.push(ruleOf(name, field, declare(name, type, written), complain));
+          rules.push({ ...lent, definition: field });
+        else if (written) rules.push(ruleFor(name, field, declare(name, type, written)));
         else if (!wildcard || written === false) continue;
         else if (mayBeNamespace(field, inQueries)) skipped.push(name);
-        else rules.push({ ...ruleOf(name, field, wildcard, complain), ...window, wildcard: true });
+        else rules.push({ ...ruleFor(name, field, wildcard), ...window, wildcard: true });
       }
     }
 
-    const all = [...rules.map((rule) => ({ ...rule, password: passwordOf(rule) })), ...borrowed];
     // After `check` the guard may yet be called some other way, so there this is one of the risks.
-    for (const rule of via === "apply" ? all : []) {
+    for (const rule of via === "apply" ? rules : []) {
       const bypass = !wasGuarded(rule.definition) && executorBypass(schema, rule);
       if (bypass) about(rule.field)(`it ${bypass.reason}`);
     }
-    return { schema, rules: linkRules(all, about).slice(0, rules.length), borrowed, skipped };
+    return { schema, rules: linkRules(rules, about), skipped };
   }
 
   #matchNames(schemas: readonly GraphQLSchema[], about: About): void {
     if (this.#unmatched.size === 0 || schemas.length === 0) return;
-    const namesIn = (type: Parent): string[] =>
-      [...Object.keys(type.getFields()), "*"].map((field) => `${type.name}.${field}`);
+    const namesIn = (type: GraphQLNamedType): string[] =>
+      [...fieldsOf(type).map(({ name }) => name), "*"].map((field) => `${type.name}.${field}`);
     for (const name of schemas.flatMap(parentsIn).flatMap(namesIn)) this.#unmatched.delete(name);
 
     const mutations = [
       ...new Set(schemas.flatMap((schema) => schema.getMutationType() ?? []).flatMap(namesIn)),
     ];
     for (const name of this.#unmatched) {
-      const meant = mutations.find((other) => other.endsWith(`.${name}`)) ?? name;
       about(name)(
-        `the rules option names it, but no schema has it. ${nearest(meant, mutations)} If it is in another schema, first give them all to dedupe.check([a, b]).`,
+        `the rules option names it, but no schema has it. ${nearest(name, mutations)} If it is in another schema, first give them all to dedupe.check([a, b]).`,
       );
     }
   }

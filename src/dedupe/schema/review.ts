@@ -2,8 +2,8 @@
 import type { Settings } from "../settings.js";
 import type { BypassCheck } from "./bypasses.js";
 import { type Finding, type Risk, warningsListing } from "./findings.js";
-import { allRules, type Reading, type Via } from "./read-rules.js";
-import { NO_RULES, risksIn } from "./risks.js";
+import type { Reading, Via } from "./read-rules.js";
+import { risk, risksIn } from "./risks.js";
 import type { Rule } from "./rules.js";
 
 export class Reviewer {
@@ -26,15 +26,13 @@ export class Reviewer {
   ): Risk[] {
     const settings = this.#settings;
     const known = new Map(this.#passed);
-    for (const rule of readings.flatMap(allRules)) known.set(rule.field, rule);
+    for (const rule of readings.flatMap(({ rules }) => rules)) known.set(rule.field, rule);
     const unsound = new Set(malformed.map(({ field = "" }) => known.get(field)?.group));
     const comparable = [...known.values()].filter(({ group }) => !unsound.has(group));
-    const risks = readings.flatMap((reading) =>
-      risksIn({ ...reading, rules: allRules(reading), comparable, settings, via, bypassOf }),
-    );
+    const risks = readings.flatMap((reading) => risksIn({ ...reading, comparable, settings, via, bypassOf }));
     // `middleware` meets schemas one call at a time, and the next may have rules.
     if (known.size === 0 && malformed.length === 0)
-      risks.push({ ...NO_RULES, isCertain: via !== "middleware" });
+      risks.push(risk("NO_RULES", { isCertain: via !== "middleware" }));
 
     const mistakes = risks.filter(({ isCertain }) => isCertain && settings.mayEnforce);
     this.#warn(risks.filter(({ isCertain }) => !(isCertain && settings.mayEnforce)));

@@ -4,53 +4,55 @@ import {
   type GraphQLSchema,
   getNamedType,
   isAbstractType,
-  isInputObjectType,
   isInterfaceType,
   isObjectType,
   isUnionType,
 } from "graphql";
+import { type Field, inputsOf } from "./paths.js";
 
 type Types = Iterable<GraphQLNamedType>;
+/** One step through the graph. */
+type Next = (type: GraphQLNamedType) => Types;
+
+/** The fields of an object type or an interface; none for any other type. */
+export const fieldsOf = (type: unknown): Field[] =>
+  isObjectType(type) || isInterfaceType(type) ? Object.values(type.getFields()) : [];
 
 /** The roots, and every type that `next` leads to from them. */
-function reachable(roots: Types, next: (type: GraphQLNamedType) => Types): Set<GraphQLNamedType> {
+function reachable(roots: Types, next: Next): Set<GraphQLNamedType> {
   const reached = new Set(roots);
   // A Set's iterator also visits the items that are added during the loop.
   for (const type of reached) for (const other of next(type)) reached.add(other);
   return reached;
 }
 
+/** The step back: from a type to those of `types` from which `next` leads to it. */
+function reversed(types: Types, next: Next): Next {
+  const sources = new Map<GraphQLNamedType, Set<GraphQLNamedType>>();
+  for (const type of types) {
+    for (const target of next(type))
+      sources.set(target, (sources.get(target) ?? new Set<GraphQLNamedType>()).add(type));
+  }
+  return (type) => sources.get(type) ?? [];
+}
+
 /** The types of a type's fields, its interfaces and its union members. Argument types are left out. */
-function mentionedBy(type: GraphQLNamedType): readonly GraphQLNamedType[] {
+function mentionedBy(type: GraphQLNamedType): Types {
   if (isUnionType(type)) return type.getTypes();
-  if (isInputObjectType(type))
-    return Object.values(type.getFields()).map((field) => getNamedType(field.type));
-  if (!isObjectType(type) && !isInterfaceType(type)) return [];
-  const fieldTypes = Object.values(type.getFields()).map((field) => getNamedType(field.type));
-  return [...type.getInterfaces(), ...fieldTypes];
+  const fieldTypes = [...fieldsOf(type), ...inputsOf(type)].map((field) => getNamedType(field.type));
+  return "getInterfaces" in type ? [...type.getInterfaces(), ...fieldTypes] : fieldTypes;
 }
 
 /** The targets, and every type whose definition leads to one of them. */
 export function typesLeadingTo(schema: GraphQLSchema, targets: Types): Set<GraphQLNamedType> {
-  const mentioners = new Map<GraphQLNamedType, Set<GraphQLNamedType>>();
-  for (const type of Object.values(schema.getTypeMap())) {
-    for (const mentioned of mentionedBy(type)) {
-      mentioners.set(mentioned, (mentioners.get(mentioned) ?? new Set<GraphQLNamedType>()).add(type));
-    }
-  }
-  return reachable(targets, (type) => mentioners.get(type) ?? []);
-}
-
-/** A field that takes arguments, and so may select what the fields below it act on. */
-interface Ancestor {
-  readonly owner: GraphQLNamedType;
-  readonly field: string;
+  return reachable(targets, reversed(Object.values(schema.getTypeMap()), mentionedBy));
 }
 
 /** The types that an operation can select directly below a value of this type. */
 function typesBelow(schema: GraphQLSchema, type: GraphQLNamedType): readonly GraphQLNamedType[] {
-  if (isAbstractType(type)) return schema.getPossibleTypes(type);
-  return isObjectType(type) ? Object.values(type.getFields()).map((field) => getNamedType(field.type)) : [];
+  return isAbstractType(type)
+    ? schema.getPossibleTypes(type)
+    : fieldsOf(type).map((field) => getNamedType(field.type));
 }
 
 function typesUnder(schema: GraphQLSchema, root: GraphQLNamedType | null | undefined): Set<GraphQLNamedType> {
@@ -61,26 +63,15 @@ function typesUnder(schema: GraphQLSchema, root: GraphQLNamedType | null | undef
 export const typesInQueries = (schema: GraphQLSchema): Set<GraphQLNamedType> =>
   typesUnder(schema, schema.getQueryType());
 
-/**
- * For each type, ancestors among the fields of `owners`. A type's own fields do not count against
- * it, so two ancestors with different owners are recorded: one of them is then another type's.
- */
-function ancestorsByType(schema: GraphQLSchema, owners: Types): Map<GraphQLNamedType, Ancestor[]> {
-  const queue: [GraphQLNamedType, Ancestor][] = [];
-  for (const owner of owners) {
-    if (!isObjectType(owner)) continue;
-    for (const { name, args, type } of Object.values(owner.getFields())) {
-      if (args.length > 0) queue.push([getNamedType(type), { owner, field: `${owner.name}.${name}` }]);
-    }
+/** Another type's field that takes arguments, and so may select what the fields of `parent` act on. */
+function ancestorWithArguments(parent: GraphQLNamedType, typesAbove: Next): string | undefined {
+  const above = reachable([parent], typesAbove);
+  for (const owner of above) {
+    if (owner === parent || !isObjectType(owner)) continue;
+    const field = fieldsOf(owner).find(({ args, type }) => args.length > 0 && above.has(getNamedType(type)));
+    if (field) return `${owner.name}.${field.name}`;
   }
-  const ancestors = new Map<GraphQLNamedType, Ancestor[]>();
-  for (const [type, ancestor] of queue) {
-    const known = ancestors.get(type) ?? [];
-    if (known.length === 2 || known[0]?.owner === ancestor.owner) continue;
-    ancestors.set(type, [...known, ancestor]);
-    for (const below of typesBelow(schema, type)) queue.push([below, ancestor]);
-  }
-  return ancestors;
+  return undefined;
 }
 
 /** Walks the schema once, and returns a function that says why a type's fields cannot be guarded, if so. */
@@ -88,7 +79,7 @@ export function placementCheck(schema: GraphQLSchema): (parent: GraphQLNamedType
   const inQueries = typesInQueries(schema);
   const inSubscriptions = typesUnder(schema, schema.getSubscriptionType());
   const inMutations = typesUnder(schema, schema.getMutationType());
-  const ancestors = ancestorsByType(schema, inMutations);
+  const typesAbove = reversed(inMutations, (type) => typesBelow(schema, type));
 
   return (parent) => {
     if (isInterfaceType(parent))
@@ -98,10 +89,10 @@ export function placementCheck(schema: GraphQLSchema): (parent: GraphQLNamedType
       return "a subscription can reach this field, and @dedupe is for mutations only.";
     if (parent === schema.getMutationType()) return undefined;
     if (!inMutations.has(parent)) return "no mutation can reach this field.";
-    const ancestor = ancestors.get(parent)?.find(({ owner }) => owner !== parent);
+    const ancestor = ancestorWithArguments(parent, typesAbove);
     return (
       ancestor &&
-      `its ancestor ${ancestor.field} takes arguments, which its keys would miss. Move them to this field.`
+      `its ancestor ${ancestor} takes arguments, which its keys would miss. Move them to this field.`
     );
   };
 }
