@@ -26,6 +26,7 @@ await build({
   format: "cjs",
   platform: "node",
   bundle: true,
+  minifySyntax: true, // Names and line breaks stay, so stack traces can still be read.
   plugins: [bundleOnlyDevalue],
   supported: { "dynamic-import": false },
   logOverride: { "empty-import-meta": "error" },

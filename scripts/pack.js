@@ -25,6 +25,7 @@ function coreManifest(server) {
     name: "@graphql-dedupe/core",
     description: `${server.description} The library alone.`,
     ...pick(server, SHARED_FIELDS),
+    files: CORE_FILES,
     dependencies: pick(server.dependencies, ["cluster-key-slot", "devalue"]),
     peerDependencies: {
       ...server.peerDependencies,

@@ -31,6 +31,22 @@ test("every section with code has a case, and every case a section", () => {
   expect(SECTIONS.map(({ id }) => id)).toEqual(expect.arrayContaining(Object.keys(CASES)));
 });
 
+test("every TypeScript block is a file that a test in test/stacks/hosts compiles", () => {
+  const files = SECTIONS.flatMap((section) =>
+    codeOf(section, "ts", "typescript").map((code) => `${section.id} ${code.split("\n")[0]}`),
+  );
+  // A new block needs `buildProject` in one of those tests, and then a line here.
+  expect(files).toEqual([
+    "docs/guides/existing-apps.md#typeorm-transactional // typeorm-ledger.ts",
+    "docs/guides/roll-out.md#1-observe-everything // dedupe.ts",
+    "docs/guides/roll-out.md#5-add-the-ledger-where-money-is-at-stake // delete-order.ts",
+    "docs/guides/set-up.md#nestjs // database.ts",
+    "docs/guides/set-up.md#nestjs // orders.resolver.ts",
+    "docs/guides/set-up.md#nestjs // app.module.ts",
+    "docs/guides/set-up.md#opentelemetry // otel.ts",
+  ]);
+});
+
 test("every GraphQL and JSON block parses", () => {
   for (const section of SECTIONS) {
     for (const code of codeOf(section, "graphql")) expect(() => parse(code), section.id).not.toThrow();

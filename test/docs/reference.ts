@@ -1,11 +1,5 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
-import { expect, onTestFinished, vi } from "vitest";
-import { version } from "../../package.json";
-import { projectWith } from "../hosts/project.js";
-import { startRedis } from "../support/redis.js";
-import { type Cases, callerOf, newDedupe, serve } from "./example.js";
-import { codeOf, SECTIONS } from "./markdown.js";
+import { expect } from "vitest";
+import { type Cases, newDedupe, serve } from "./example.js";
 
 const SUBSCRIBE_SDL = 'type Mutation { subscribe(email: String!): Boolean @dedupe(keys: ["email"]) }';
 const SUBSCRIBE = 'subscribe(email: "ada@example.com")';
@@ -17,40 +11,12 @@ const ORDER = 'createOrder(input: { sku: "tea", quantity: 1 }) { id }';
 
 const subscribe = () => true;
 
-const readmeCode = (anchor: string, language: string): string[] =>
-  SECTIONS.filter(({ id }) => id === `README.md#${anchor}`).flatMap((section) => codeOf(section, language));
-
 async function expectSecondRefused(call, first = SUBSCRIBE, second = first) {
   expect([true, "1"]).toContain(await call(first));
   expect(await call(second)).toBe("DUPLICATE");
 }
 
-/** Runs an example that sets up the library on REDIS_URL. */
-async function setUp(run, Mutation) {
-  const server = await startRedis();
-  vi.stubEnv("REDIS_URL", server.url);
-  const { schema, dedupe, redis } = await run({ resolvers: { Mutation } });
-  onTestFinished(() => dedupe.close().then(() => redis.disconnect()));
-  await redis.ping();
-  return { server, call: callerOf(schema) };
-}
-
 export const reference: Cases = {
-  async "README.md#a-whole-example"() {
-    const [code] = readmeCode("a-whole-example", "js");
-    const [output] = readmeCode("a-whole-example", "text");
-    const options = { cwd: projectWith({ "example.mjs": code }), timeout: 30_000 };
-    const printed = await promisify(execFile)(process.execPath, ["example.mjs"], options);
-    expect(printed).toEqual({ stdout: output, stderr: "" });
-
-    // The project above has every package, so check that the README installs those that the example imports.
-    const imported = [...code.matchAll(/from "(.+)"/g)].map(([, name]) => name);
-    expect(imported).toEqual(["@graphql-dedupe/core", "graphql"]);
-    expect(readmeCode("install", "sh")).toEqual([
-      `npm install graphql@16 ../graphql-dedupe/graphql-dedupe-core-${version}.tgz\n`,
-    ]);
-  },
-
   async "docs/reference/directive.md#the-dedupe-directive"({ sdl }) {
     const user = (name: string) => `createUser(name: "${name}", age: 36, sex: "f")`;
     await expectSecondRefused(serve(sdl, { createUser: () => 1 }), user("Ada"), user("Bo"));
@@ -86,12 +52,6 @@ export const reference: Cases = {
   async "docs/reference/directive.md#groups"({ sdl }) {
     const call = serve(sdl, { signUp: () => 1, importUsers: () => 2 });
     await expectSecondRefused(call, 'signUp(input: { email: "a" })', 'importUsers(users: [{ email: "a" }])');
-  },
-
-  async "docs/reference/library.md#set-up"({ run }) {
-    const { server, call } = await setUp(run, { subscribe });
-    await expectSecondRefused(call);
-    expect(await server.call("DBSIZE")).toBe(1);
   },
 
   async "docs/reference/library.md#stored-results"({ run }) {

@@ -30,14 +30,20 @@ export function filesOfPage(place: string): Files {
 
 /**
  * Does what a section says: adds its files, and applies its diffs, whose first line names the file and whose
- * hunks are parted by " // ...". Also returns the lines that a user would have to write.
+ * hunks are parted by " // ...". A hunk with no old line goes at the top. Also returns the lines that a user would
+ * have to write.
  */
-export function follow(section: string, before: Files): { files: Files; written: string[] } {
+export function follow(
+  section: string,
+  before: Files,
+  { skip = "" } = {},
+): { files: Files; written: string[] } {
   const added = filesOfPage(section);
   const files = { ...before, ...added };
   const written = Object.values(added).flatMap((code) => code.split("\n").slice(1).filter(Boolean));
   for (const diff of blocksOf(section, "diff")) {
     const [, name, changes] = /^ \/\/ (\S+)\n(.*)/s.exec(diff) ?? [];
+    if (name === skip) continue;
     for (const hunk of changes.split(" // ...\n")) {
       const side = (other: string): string =>
         hunk.replace(new RegExp(`^[${other}].*\n`, "gm"), "").replace(/^./gm, "");
@@ -47,6 +53,16 @@ export function follow(section: string, before: Files): { files: Files; written:
     }
   }
   return { files, written };
+}
+
+/** Makes a change that the manual describes in words. */
+export function replaceIn(files: Files, name: string, ...changes: [string, string][]): Files {
+  let code = files[name];
+  for (const [before, after] of changes) {
+    expect(code).toContain(before);
+    code = code.replace(before, () => after);
+  }
+  return { ...files, [name]: code };
 }
 
 /** The files of a Prisma client for these models, as the folder "generated". */

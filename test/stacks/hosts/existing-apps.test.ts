@@ -17,30 +17,81 @@ import {
   filesOfPage,
   follow,
   prismaClientFiles,
+  replaceIn,
 } from "./built-project.js";
 
 const ROLL_OUT = "docs/guides/roll-out.md";
 const RECIPES = "docs/guides/existing-apps.md";
 
+/** Steps 1, 3 and 4. */
+function rollOut(app: Files, options = {}) {
+  const observing = follow(`${ROLL_OUT}#1-observe-everything`, app, options);
+  const withRules = follow(`${ROLL_OUT}#3-give-creating-mutations-their-own-rules`, observing.files, options);
+  return { observing, withFlags: follow(`${ROLL_OUT}#4-enforce-field-by-field`, withRules.files, options) };
+}
+
+const apollo = rollOut(filesIn("test/stacks/hosts/apps/apollo"));
+
+const onPostgresStore = (files: Files) =>
+  replaceIn(
+    files,
+    "dedupe.ts",
+    ['{ redisStore } from "@graphql-dedupe/core/redis"', '{ postgresStore } from "@graphql-dedupe/core/sql"'],
+    ['{ Redis } from "ioredis"', '{ pool } from "./db.js"'],
+    ["redisStore(new Redis(process.env.REDIS_URL!))", "postgresStore(pool)"],
+  );
+
+/** Step 5. */
+function withDrizzleLedger(before: Files): Files {
+  let { files } = follow(`${ROLL_OUT}#5-add-the-ledger-where-money-is-at-stake`, before);
+  files["db.ts"] += `import { postgresLedger } from "@graphql-dedupe/core/drizzle";
+    export const ledger = postgresLedger(db);`;
+  files = replaceIn(
+    files,
+    "dedupe.ts",
+    ["export", 'import { ledger } from "./db.js";\nexport'],
+    ["  store:", "ledger, store:"],
+  );
+  return replaceIn(
+    files,
+    "schema.ts",
+    ["{ db,", "{ ledger,"],
+    ["context: Context)", "context: Context, info: GraphQLResolveInfo)"],
+    [
+      "db.insert(orders).values(values).returning()",
+      "ledger.once(info, (tx) => tx.insert(orders).values(values).returning())",
+    ],
+  );
+}
+
+// As "How NestJS differs" says, the module takes the place of the changes to server.ts.
 const original = filesIn("test/stacks/hosts/apps/nestjs-prisma");
-const observing = follow(`${ROLL_OUT}#1-observe-everything`, original);
-const withRules = follow(`${ROLL_OUT}#3-give-creating-mutations-their-own-rules`, observing.files);
-const withFlags = follow(`${ROLL_OUT}#4-enforce-field-by-field`, withRules.files);
-const withLedger = follow(`${RECIPES}#nestjs-prisma-and-transactional`, withFlags.files);
+const IMPORTS =
+  'import { DedupeModule } from "@graphql-dedupe/core/nestjs"; import { options } from "./dedupe.js";';
+const nest = rollOut(
+  replaceIn(
+    original,
+    "app.module.ts",
+    ["import ", `${IMPORTS}\nimport `],
+    ["  imports: [\n", "imports: [DedupeModule.forRoot(options),"],
+  ),
+  { skip: "server.ts" },
+);
+const withLedger = follow(`${RECIPES}#nestjs-prisma-and-transactional`, nest.withFlags.files);
 
 test("the roll-out takes a few lines, and changes no service or repository", () => {
   const isImport = (line: string): boolean => line.startsWith("import ");
   const count = ({ written }) => ({ lines: written.length, imports: written.filter(isImport).length });
-  expect(count(observing)).toEqual({ lines: 15, imports: 6 });
+  expect(count(apollo.observing)).toEqual({ lines: 18, imports: 7 });
   expect(count(withLedger)).toEqual({ lines: 14, imports: 6 });
   const changed = Object.keys(withLedger.files).filter((name) => withLedger.files[name] !== original[name]);
   expect(changed.sort()).toEqual(["app.module.ts", "dedupe.ts", "orders.resolver.ts"]);
 });
 
-/** The text members of an object, as `console.log` has printed it. */
+/** The simple members of an object, as `console.log` has printed it. */
 const membersOf = (printed: string) =>
   Object.fromEntries(
-    Array.from(printed.matchAll(/^ {2}(\w+): ['"](.*)['"],?$/gm), (match) => match.slice(1)),
+    Array.from(printed.matchAll(/^ {2}(\w+): ['"]?(.*?)['"]?,?$/gm), (match) => match.slice(1)),
   );
 
 /** Makes every commit that has written a key wait for an advisory lock. */
@@ -63,7 +114,9 @@ describe.skipIf(missing("redis", "postgres"))("an app that already exists", { ti
     const url = await newDatabase("postgres");
     await query(
       url,
-      ["CREATE TABLE orders (id serial PRIMARY KEY, sku text)", ...ledgerSql("postgres")].join(";"),
+      ["CREATE TABLE orders (id serial PRIMARY KEY, sku text, user_id text)", ...ledgerSql("postgres")].join(
+        ";",
+      ),
     );
     await redis.flush();
     function run(file: string) {
@@ -83,6 +136,7 @@ describe.skipIf(missing("redis", "postgres"))("an app that already exists", { ti
       }
       return {
         child,
+        call,
         order: (sku = "tea", headers = {}) => call(`createOrder(sku: "${sku}")`, headers),
         setFlag: (name: string, value: string) => call(`setFlag(name: "${name}", value: "${value}")`),
         events: () => (child.output().match(/^\{$.*?^\}$/gms) ?? []).map(membersOf),
@@ -91,42 +145,65 @@ describe.skipIf(missing("redis", "postgres"))("an app that already exists", { ti
     return { url, run, start, orders: async () => (await query(url, "SELECT FROM orders")).length };
   }
 
-  test("step 1 changes no answer, and reports each duplicate", async () => {
-    const { order, events } = await (await deploy(await buildNest(observing.files))).start();
-    const [guest, keyed] = [{ authorization: "" }, { "idempotency-key": "a" }];
-    const answers = [];
-    for (const headers of [guest, guest, {}, {}, keyed, keyed]) answers.push(await order("tea", headers));
-    expect(answers).toEqual([1, 2, 3, 4, 5, 6]);
-    await until(() => events().length >= 2);
-    expect(events()).toMatchObject([
-      { type: "observed", field: "Mutation.createOrder", would: "reject", code: "DUPLICATE" },
-      { type: "observed", field: "Mutation.createOrder", would: "replay" },
-    ]);
+  describe.each([
+    ["Apollo Server and Redis", apollo, buildProject],
+    ["Apollo Server and postgresStore", apollo, (files: Files) => buildProject(onPostgresStore(files))],
+    ["NestJS and Redis", nest, buildNest],
+  ])("on %s", (_, { observing, withFlags }, build) => {
+    test("step 1 changes no answer, and reports each duplicate", async () => {
+      const { order, events } = await (await deploy(await build(observing.files))).start();
+      const [guest, keyed] = [{ authorization: "" }, { "idempotency-key": "a" }];
+      const answers = [];
+      for (const headers of [guest, guest, {}, {}, keyed, keyed]) answers.push(await order("tea", headers));
+      expect(answers).toEqual([1, 2, 3, 4, 5, 6]);
+      await until(() => events().length >= 3);
+      expect(events()).toMatchObject([
+        {
+          type: "observed",
+          field: "Mutation.createOrder",
+          would: "reject",
+          code: "DUPLICATE",
+          guest: "true",
+        },
+        { type: "observed", field: "Mutation.createOrder", would: "reject", code: "DUPLICATE" },
+        { type: "observed", field: "Mutation.createOrder", would: "replay" },
+      ]);
+    });
+
+    test("after step 4 a flag enforces one field at once, and switches it off, and no update is lost", async () => {
+      const { order, setFlag } = await (await deploy(await build(withFlags.files))).start();
+      expect([await order(), await order()]).toEqual([1, 2]);
+      await setFlag("Mutation.createOrder", "enforce");
+      expect(await order()).toBe(1);
+      const underKey = (key: string) => order("tea", { "idempotency-key": key });
+      expect([await underKey("a"), await underKey("b"), await underKey("a")]).toEqual([3, 4, 3]);
+      expect(await order("tea", { authorization: "" })).toBe("CALLER_REQUIRED");
+
+      await setFlag("Mutation.setFlag", "enforce");
+      for (const mode of ["off", "enforce", "off"])
+        expect(await setFlag("Mutation.createOrder", mode)).toBe(mode);
+      expect(await order()).toBe(5);
+    });
   });
 
-  test("after step 4 a flag enforces one field at once, and switches it off, and no update is lost", async () => {
-    const { order, setFlag } = await (await deploy(await buildNest(withFlags.files))).start();
-    expect([await order(), await order()]).toEqual([1, 2]);
+  test("after step 5 a replay is authorised and outlives the store, and a deleted order can be made again", async () => {
+    const project = await buildProject(withDrizzleLedger(apollo.withFlags.files));
+    const { call, order, setFlag } = await (await deploy(project)).start();
     await setFlag("Mutation.createOrder", "enforce");
     expect(await order()).toBe(1);
-    const underKey = (key: string) => order("tea", { "idempotency-key": key });
-    expect([await underKey("a"), await underKey("b"), await underKey("a")]).toEqual([3, 4, 3]);
-    expect(await order("tea", { authorization: "" })).toBe("CALLER_REQUIRED");
-
-    await setFlag("Mutation.setFlag", "enforce");
-    for (const mode of ["off", "enforce", "off"])
-      expect(await setFlag("Mutation.createOrder", mode)).toBe(mode);
-    expect(await order()).toBe(5);
+    await redis.flush();
+    expect([await order(), await order("tea", { "x-suspended": "yes" })]).toEqual([1, "FORBIDDEN"]);
+    expect([await call("deleteOrder(id: 1)"), await order(), await order()]).toEqual([true, 2, 2]);
   });
 
   test("without the transaction option, the service writes elsewhere, and NOTHING_WRITTEN says so", async () => {
     const options = withLedger.files["dedupe.ts"].replace(/^ {2}transaction: .*\n/m, "");
-    const { order, events } = await (
+    const { order, child } = await (
       await deploy(await buildNest({ ...withLedger.files, "dedupe.ts": options }))
     ).start();
     for (const sku of ["a", "b", "c"]) await order(sku);
-    await until(() => events().length > 0);
-    expect(events()).toMatchObject([{ type: "warning", code: "NOTHING_WRITTEN" }]);
+    await until(() => child.output().includes("Warning"));
+    expect(child.output().match(/(?<=\[)[A-Z_]{4,}(?=\])/g)).toEqual(["NOTHING_WRITTEN"]);
   });
 
   describe.each([
