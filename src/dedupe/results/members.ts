@@ -41,7 +41,7 @@ export interface MemberPolicy {
   readonly schema: GraphQLSchema | undefined;
   /** Whether to store the value of a property that is not enumerable. */
   canStore(value: unknown): boolean;
-  leaveOut(name: string): void;
+  readonly leftOut: Set<string>;
   /** Given for a field's result, and not for a step's value or what a codec has encoded. */
   readonly passwords: PasswordFilter | undefined;
 }
@@ -76,7 +76,7 @@ export function membersOf(
       members.push([name, flags | NOT_ENUMERABLE, value]);
       continue;
     }
-    policy.leaveOut(String(key));
+    policy.leftOut.add(String(key));
     // A resolver must not compute with undefined in its place. A class's own getter may load it afresh.
     if (policy.passwords && typeof key === "string" && !(key in (Object.getPrototypeOf(holder) ?? {})))
       members.push([key, NOT_ENUMERABLE, WITHHELD]);

@@ -72,19 +72,20 @@ export function toText(
   // A UTF-16 unit takes at most three bytes.
   if (body.length * 3 > MAX_BYTES && Buffer.byteLength(body) > MAX_BYTES)
     throw new Error("It is over 1 MiB.");
-  const { kinds, leftOut } = writer;
-  if (kinds.length === 0 && leftOut.length === 0 && !Object.values(notes).some(Boolean))
+  const { kinds } = writer;
+  const leftOut = [...writer.leftOut];
+  if (kinds.size === 0 && leftOut.length === 0 && !Object.values(notes).some(Boolean))
     return { text: byCodec ? CODEC_MARK + body : body, leftOut };
 
   const envelope: Envelope = {
     value: JSON.parse(body),
     codec: byCodec || undefined,
-    answers: kinds.includes("answer") || undefined,
+    answers: kinds.has("answer") || undefined,
     leftOut: leftOut.length > 0 ? leftOut : undefined,
     ...notes,
   };
   // A `decode` that throws, or a cycle through `encode`, is reported now and not at the first retry.
-  if (kinds.includes("encoded")) read(envelope.value, classes, info?.schema);
+  if (kinds.has("encoded")) read(envelope.value, classes, info?.schema);
   return { text: CODEC_MARK + JSON.stringify(envelope), leftOut };
 }
 

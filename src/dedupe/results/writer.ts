@@ -49,15 +49,15 @@ function reasonFor(error: unknown): unknown {
 /** Writes one value as devalue's text, and notes what that took. */
 export class Writer implements MemberPolicy {
   /** The kinds of `Special` in the text. */
-  readonly kinds: Special[0][] = [];
+  readonly kinds: Set<Special[0]> = new Set();
   /** The names of the members that the text lacks. */
-  readonly leftOut: string[] = [];
+  readonly leftOut: Set<string> = new Set();
   /** Whether the value holds a subschema's answer that is still keyed by aliases. */
   metAnswer = false;
   readonly #classes: Classes;
   readonly #enums: ReadonlyMap<unknown, string> | undefined;
   readonly #objects: object[] = [];
-  #storable: Map<unknown, boolean> | undefined;
+  readonly #storable = new Map<unknown, boolean>();
   #isTrial = false;
 
   constructor(
@@ -85,13 +85,8 @@ export class Writer implements MemberPolicy {
     if (Object(value) !== value && typeof value !== "symbol") return true;
     // A trial skips hidden members: each gets its own trial, and they may lead in a circle.
     if (this.#isTrial) return false;
-    this.#storable ??= new Map();
     if (!this.#storable.has(value)) this.#storable.set(value, this.#passesTrial(value));
     return this.#storable.get(value) === true;
-  }
-
-  leaveOut(name: string): void {
-    if (!this.leftOut.includes(name)) this.leftOut.push(name);
   }
 
   #passesTrial(value: unknown): boolean {
@@ -111,7 +106,7 @@ export class Writer implements MemberPolicy {
     let special: Special | undefined;
     if (enumName) special = ["enum", enumName];
     else if (typeof value === "object" && value !== null) special = this.#reduceObject(value);
-    if (special && !this.kinds.includes(special[0])) this.kinds.push(special[0]);
+    if (special) this.kinds.add(special[0]);
     return special;
   }
 

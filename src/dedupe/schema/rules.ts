@@ -1,4 +1,5 @@
-import { getNullableType, isInputObjectType, isScalarType } from "graphql";
+import { getNullableType, isScalarType } from "graphql";
+import { ignore } from "../promises.js";
 import type { Settings } from "../settings.js";
 import type { Declaration } from "./directive.js";
 import { type Entry, entriesOf } from "./entries.js";
@@ -89,14 +90,6 @@ function ignoredPathsOf(
   return paths;
 }
 
-function clientMutationIdOf({ args }: Field): string[] | undefined {
-  if (args.some(({ name }) => name === "clientMutationId")) return ["clientMutationId"];
-  const input = getNullableType(args.find(({ name }) => name === "input")?.type);
-  return isInputObjectType(input) && input.getFields().clientMutationId
-    ? ["input", "clientMutationId"]
-    : undefined;
-}
-
 const isPerCaller = ({ scope, keys }: Declaration): boolean => (scope ? scope === "CALLER" : !keys);
 
 export const takesKey = (declared: Declaration): boolean =>
@@ -160,7 +153,7 @@ export function ruleOf(name: string, field: Field, declared: Declaration, compla
     declinesKey: declared.idempotency === "NONE",
     wildcard: false,
     ignored: ignoredPathsOf(declared.ignore ?? [], field, { listed, idempotencyKey }, complain),
-    clientMutationId: clientMutationIdOf(field),
+    clientMutationId: parsePath("clientMutationId", field, ignore)?.steps,
     perCaller: isPerCaller(declared),
     needsCaller: whyCallerIsNeeded(declared) !== undefined,
     loose: declared.match === "LOOSE",
