@@ -136,6 +136,16 @@ describe("with a store that does not answer", () => {
     expect(await dedupe.inspect("Mutation.signUp", { email: "a" })).toMatchObject([{ state: "kept" }]);
   });
 
+  test("a result is stored as the resolver returned it, though the app changes it before the grant", async () => {
+    const { call, gates } = startStalled();
+    const order = await call("order", { resolve: () => ({ cents: 1800 }) });
+    order.cents /= 100;
+    gates.acquire.resolve();
+    gates.settle.resolve();
+
+    expect(await call("order", ENFORCE)).toEqual({ cents: 1800 });
+  });
+
   test("a grant that comes while the resolver runs is used", async () => {
     const { call, hold, gates } = startStalled();
     const first = await hold(SIGN_UP);

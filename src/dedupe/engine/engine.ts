@@ -112,10 +112,8 @@ export class Engine {
     if (decided) {
       // `close` waits for the settling, even if the call does not.
       this.#calls++;
-      await waitForStore(
-        call,
-        decided.then(() => this.#settle(running, ending)).finally(() => this.#leave()),
-      );
+      const settled = this.#settle(running, ending, decided).finally(() => this.#leave());
+      await waitForStore(call, settled);
     } else await this.#settle(running, ending);
 
     if (ending.kind === "threw") throw ending.error;
@@ -127,10 +125,12 @@ export class Engine {
   }
 
   /** Keeps or frees the keys, and hands them on to a waiter if there is one. */
-  async #settle(running: Running, ending: Ending): Promise<void> {
+  async #settle(running: Running, ending: Ending, decided?: Promise<void>): Promise<void> {
     const { call, lock } = running;
+    // An observed call's grant may come after its answer, when the app has changed the result.
+    const retentions = lock.hold || decided ? await retentionsOf(running, ending) : [];
+    if (decided) await decided;
     const { hold } = lock;
-    const retentions = hold ? await retentionsOf(running, ending) : [];
     lock.stop();
     if (!hold || (retentions.every(({ ttlMs }) => ttlMs === 0) && this.#queues.passLease(call, lock))) return;
     const settled = this.#settler.settle(call, lock, hold, retentions);
