@@ -7,6 +7,7 @@ import { newLedger } from "./in-memory.js";
 
 const SDL = `type Mutation {
   load: Json @dedupe(onDuplicate: REPLAY, waitMs: 0)
+  keyless(id: ID): Json @dedupe(keys: ["id"])
   brief: Json @dedupe(ttlMs: 50, onDuplicate: REPLAY)
 }`;
 
@@ -74,6 +75,15 @@ describe.each([
     await vi.advanceTimersByTimeAsync(121_000);
 
     expect(await slow.end(ledger.once(slow.info, () => "written"))).toMatch("Set the maxRunMs option");
+  });
+
+  test("but one that has no key, and so no duplicate, commits", async () => {
+    const ledger = newLedger();
+    const { hold } = start({ ledger });
+    const slow = await hold("keyless");
+    await vi.advanceTimersByTimeAsync(121_000);
+
+    expect(await slow.end(ledger.once(slow.info, () => "written"))).toBe("written");
   });
 });
 

@@ -89,7 +89,7 @@ function* judge(
     return { ...decision, stepValues: new Map(JSON.parse(ended?.result ?? "[]")) };
 
   // 5. The sweep may have taken a row that would count, or the one with the result to replay.
-  if (isOlderThanGrace(call, ageMs)) return reject(unavailable("ledger"));
+  if (digests.length > 0 && isOlderThanGrace(call, ageMs)) return reject(unavailable("ledger"));
   if (decision) return decision;
 
   // 6. Any rows that are left belong to open attempts. Only the same request may join one.
