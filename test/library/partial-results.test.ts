@@ -1,5 +1,5 @@
 // A resolver that loads only the selected columns, and a repeat that selects others.
-import { defaultFieldResolver } from "graphql";
+import { buildSchema, defaultFieldResolver } from "graphql";
 import { expect, test } from "vitest";
 import { guarded } from "./harness.js";
 
@@ -110,4 +110,12 @@ test("what a codec decodes is not judged", async () => {
   );
   await call("order { id }");
   expect(await call("order { note total }")).toEqual({ note: "a", total: null });
+});
+
+test("a field with a resolver replays, though another schema's field of that name has none", async () => {
+  const { dedupe, call } = serving({ id: 1 }, { resolvers: { Order: { total: () => 5 } } });
+  const admin =
+    "type Query { order: Order }  type Order { total: Int }  type Mutation { close: Order @dedupe }";
+  dedupe.apply(buildSchema(dedupe.typeDefs + admin));
+  expect([await call("order { id }"), await call("order { total }")]).toEqual([{ id: 1 }, { total: 5 }]);
 });

@@ -25,7 +25,7 @@ export function store(call: FieldCall, result: unknown): string | undefined {
     if (result instanceof Error) throw new Error("The write succeeded, but a field of its result failed.");
     const data = synchronous(codec ? codec.encode(asReturned(result), info) : result, "codec.encode");
     const { text, leftOut } = toText(data, classes, info, codec !== undefined, {
-      absent: codec ? undefined : settings.plainFields.absentFrom(data, info),
+      absent: codec ? undefined : settings.plainFields.absentFrom(data, rule.field, info),
       raw: laterInterceptorsOf(info)?.gaveUp || undefined,
       callId: settings.ledger && rule.ttlMs === Infinity ? idOf(call) : undefined,
     });
@@ -51,7 +51,7 @@ function readFor({ settings, rule, args, info }: FieldCall, text: string): Read 
   if (!read.absent) return read;
   const expected = [...read.absent, ...Object.keys(echo)];
   const unloaded = settings.plainFields
-    .absentFrom(read.value, info)
+    .absentFrom(read.value, rule.field, info)
     ?.find((path) => !isAmong(expected, path));
   if (unloaded)
     throw new Error(`It lacks ${unloaded}, which the first call did not select. Return the whole row.`);

@@ -47,7 +47,8 @@ export class Fields {
       if (hasDirective(rule.definition) || !known || !hasDirective(known.definition))
         this.#fields.set(rule.field, { rule, schema });
     }
-    this.#settings.plainFields.add(schema);
+    const names = rules.map(({ field }) => field);
+    this.#settings.plainFields.add(schema, names);
   }
 
   /** With `writing`, the keys are to be remembered. Throws if the field or the arguments are wrong. */

@@ -13,14 +13,17 @@ export const memberReadBy = (field: GraphQLField<unknown, unknown>): string | un
 
 /** The fields with no resolver of their own. Noted at start, since Apollo Server later wraps every field in place. */
 export class PlainFields {
-  /** By "Type.field", the member that the field reads. */
-  readonly #members = new Map<string, string>();
+  /** For each guarded field, since two schemas may have a type of one name: by "Type.field", the member that is read. */
+  readonly #members = new Map<string, Map<string, string>>();
 
-  add(schema: GraphQLSchema): void {
+  /** A schema that has a known guarded field is taken for a copy, and adds to the notes of its original. */
+  add(schema: GraphQLSchema, guarded: readonly string[]): void {
+    const members = guarded.map((name) => this.#members.get(name)).find(Boolean) ?? new Map<string, string>();
+    for (const name of guarded) if (!this.#members.has(name)) this.#members.set(name, members);
     for (const type of Object.values(schema.getTypeMap()).filter(isObjectType)) {
       for (const field of Object.values(type.getFields())) {
         const member = memberReadBy(field);
-        if (member) this.#members.set(`${type.name}.${field.name}`, member);
+        if (member) members.set(`${type.name}.${field.name}`, member);
       }
     }
   }
@@ -29,8 +32,9 @@ export class PlainFields {
    * The paths of field names, such as "lines.note", that the call selects and the result lacks. Undefined if it
    * selects none. A getter may start work, so it is not called: "lines." stands for all beneath it.
    */
-  absentFrom(result: unknown, info: GraphQLResolveInfo): string[] | undefined {
+  absentFrom(result: unknown, guarded: string, info: GraphQLResolveInfo): string[] | undefined {
     if (!info.fieldNodes[0]?.selectionSet) return undefined;
+    const members = this.#members.get(guarded);
     const absent = new Set<string>();
     const visit = (value: unknown, place: Place, at: string): void => {
       if (typeof value !== "object" || value === null) return;
@@ -40,7 +44,7 @@ export class PlainFields {
       }
       for (const owner of objectTypesOf(value, place.type, info.schema)) {
         for (const [name, inner] of selectedOf(owner, place)) {
-          const member = this.#members.get(`${owner.name}.${name}`);
+          const member = members?.get(`${owner.name}.${name}`);
           if (member === undefined) continue;
           const own = Object.getOwnPropertyDescriptor(value, member);
           if (lacks(value, member, own)) absent.add(at + name);
