@@ -101,6 +101,15 @@ test.skipIf(unavailable(PG)).for(['mutex(item: "tea")', 'brief(item: "tea")', "r
   },
 );
 
+test.skipIf(unavailable(PG))("but it is if the connection is lost under that call's callback", async (t) => {
+  const { rig, proxy } = await behindProxy(t, PG);
+  const finish = (tx) => proxy.cut() ?? rig.raw(tx, "select 1");
+
+  expect(await rig.server({ ledger: withoutSweep(rig.ledger) }).call('mutex(item: "tea")', { finish })).toBe(
+    "DEDUPE_UNAVAILABLE",
+  );
+});
+
 /** Each makes a ledger on a pool of one connection that soon gives up, and a function that closes the pool. */
 const IMPATIENT = {
   pg(connectionString: string) {

@@ -88,6 +88,7 @@ export function* runOnce(
     throw new Rollback<OnceEnding>({ kind: "threw", error });
   }
   if (call.front.isFailure(call, value)) throw new Rollback<OnceEnding>({ kind: "failure", value });
+  once.mayCommit = true;
   // A database that cannot tell is not asked again.
   const wrote = (yield* tx.afterCallback()) ?? (watchesWrites || undefined);
   const forgotten = keysToForget(once, value);

@@ -13,6 +13,8 @@ export class Rollback<T> {
 export interface TransactOptions extends TransactionOptions {
   /** Set by the body once it has done something that must not be repeated, such as calling the user's callback. */
   hasEffects?: boolean;
+  /** Set by the body once that callback has succeeded. From then on, a lost connection may hide a commit. */
+  mayCommit?: boolean;
 }
 
 /** Runs a transaction, and runs it again if it lost a race with another. It waits for a lock for `waitMs`. */

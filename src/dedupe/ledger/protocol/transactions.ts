@@ -172,7 +172,7 @@ export class Transactions {
   forResolver(error: unknown, options?: TransactOptions): unknown {
     if (!isTransient(error)) return error;
     const kind = errorKind(error);
-    if (kind === "unreachable" && options?.hasEffects && !stopsRetry(this.call))
+    if (kind === "unreachable" && options?.mayCommit && !stopsRetry(this.call))
       return commitUnknown(this.call, error);
     // A resolver may have its own handling of a lost connection, or of a transaction that failed after its callback.
     if (kind === "unreachable" || options?.hasEffects) return this.noteTransient(error);
