@@ -148,6 +148,31 @@ describe.skipIf(missing("postgres")).each([
   }
   const sell = (manager) => manager.query(SELL).then(() => "sold");
 
+  /** Resolves once a nested transaction has begun, which then never ends. */
+  const leaveNested = (manager) =>
+    new Promise((begun) => void manager.transaction(() => new Promise(() => begun(undefined))));
+
+  test.for([
+    ["throws", fail, "failed"],
+    ["returns", () => "sold", "left its transaction open"],
+  ])("commits nothing of a callback that %s in a nested transaction", async ([, end, answer], t) => {
+    const { db, once, sales } = await open(t);
+    const callback = (manager) => sell(manager).then(() => leaveNested(manager).then(() => end()));
+
+    expect(await once(callback)).toMatch(answer);
+    await db.query("insert into sales values ('outside')");
+    expect(await sales()).toEqual(["outside"]);
+    expect([await once(sell), await sales()]).toEqual(["sold", ["outside", "tea"]]);
+  });
+
+  test("rolls back past a nested transaction under the option transaction too", async (t) => {
+    const { db, callerOn, sales } = await open(t);
+    const once = await callerOn(typeormLedger(db, { transaction: (body) => db.transaction(body) }), 0);
+    const callback = (manager) => sell(manager).then(() => leaveNested(manager).then(() => fail()));
+
+    expect([await once(callback), await once(sell), await sales()]).toEqual(["failed", "sold", ["tea"]]);
+  });
+
   test("logs its queries", async (t) => {
     const log = [];
     const { once } = await open(t, {}, async () => ({ logger: { logQuery: (text) => log.push(text) } }));

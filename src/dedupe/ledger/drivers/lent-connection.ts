@@ -77,16 +77,23 @@ export class LentConnection {
       : undefined;
   }
 
-  /** Runs `use` with a stand-in for a client that the ledger has taken from the ORM's pool. */
+  /** Runs `use` with a stand-in for a client that the ledger has taken from the ORM's pool, and leaves no transaction on it. */
   static async during<Client extends object>(
     client: Client,
     use: (client: Client, connection: LentConnection | undefined) => PromiseLike<unknown>,
   ): Promise<void> {
     const connection = LentConnection.of(client);
+    if (!connection) return void (await use(client, undefined));
     try {
-      await use(connection ? standIn(client, { query: connection.query }) : client, connection);
+      await use(standIn(client, { query: connection.query }), connection);
+      // TypeORM takes an open nested transaction for the one to commit, and reports a success.
+      if (connection.#inTransaction)
+        throw new Error(
+          "The callback of ledger.once left its transaction open, so its writes were rolled back. Await every nested transaction inside it.",
+        );
     } finally {
-      connection?.end();
+      if (connection.#inTransaction) await connection.#connection.rollBack();
+      connection.end();
     }
   }
 

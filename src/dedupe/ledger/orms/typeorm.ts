@@ -47,13 +47,19 @@ function wrapQuery({ queryRunner }: EntityManager, wrap: (send: Send) => Send): 
   runner.query = wrap(runner.query.bind(runner));
 }
 
+/** While a nested transaction is open, TypeORM rolls back only that, and releases the connection all the same. */
+const rollingBackAll =
+  (send: Send): Send =>
+  (...args) =>
+    /^ROLLBACK TO SAVEPOINT /.test(String(args[0])) ? send("ROLLBACK") : send(...args);
+
 /** TypeORM goes on sending a failed transaction's queries until its ROLLBACK has been answered. */
 function refusingLateQueries<Manager extends EntityManager>(
   manager: Manager,
   body: Body<Manager>,
 ): Promise<unknown> {
   return body(manager).catch((error) => {
-    wrapQuery(manager, (send) => refusingLate(send, () => true));
+    wrapQuery(manager, (send) => rollingBackAll(refusingLate(send, () => true)));
     throw error;
   });
 }
