@@ -173,6 +173,16 @@ describe.skipIf(missing("postgres")).each([
     expect([await once(callback), await once(sell), await sales()]).toEqual(["failed", "sold", ["tea"]]);
   });
 
+  test("is not retryable if a subscriber fails after a commit that left no key", async (t) => {
+    const afterTransactionCommit = ({ manager }) => manager.query("do 'begin raise lock_not_available; end'");
+    const { once, sales } = await open(t, { afterTransactionCommit });
+
+    expect([await once(sell, 'mutex(item: "tea")'), await sales()]).toEqual([
+      expect.stringMatching("may or may not have been saved"),
+      ["tea"],
+    ]);
+  });
+
   test("logs its queries", async (t) => {
     const log = [];
     const { once } = await open(t, {}, async () => ({ logger: { logQuery: (text) => log.push(text) } }));

@@ -46,7 +46,7 @@ function stopsRetry({ identity }: Call): boolean {
 function commitUnknown(call: Call, error: unknown): Error {
   report(call, { type: "storeError", operation: "ledger", error });
   return new Error(
-    `The database was lost as ${call.rule.field} was committing, so its writes may or may not have been saved.`,
+    `The database failed as ${call.rule.field} was committing, so its writes may or may not have been saved.`,
   );
 }
 
@@ -172,7 +172,8 @@ export class Transactions {
   forResolver(error: unknown, options?: TransactOptions): unknown {
     if (!isTransient(error)) return error;
     const kind = errorKind(error);
-    if (kind === "unreachable" && options?.mayCommit && !stopsRetry(this.call))
+    // Not only a lost connection can hide a commit: the error may be that of a hook which the ORM runs after it.
+    if (kind !== "conflict" && options?.mayCommit && !stopsRetry(this.call))
       return commitUnknown(this.call, error);
     // A resolver may have its own handling of a lost connection, or of a transaction that failed after its callback.
     if (kind === "unreachable" || options?.hasEffects) return this.noteTransient(error);
