@@ -197,9 +197,9 @@ describe.skipIf(missing("postgres"))("ledgerPool", () => {
     expect([await rig.tripsOf(() => call(TEA)), await rig.sales()]).toEqual([4, ["serializable"]]);
   });
 
-  test("tells the ledger the size of the pool, so that callbacks leave a connection free", async (t) => {
+  test("tells the ledger the size of the pool, so that even the first callbacks leave a connection free", async (t) => {
     const rig = await ownRig(t, KYSELY, { connections: 3 });
-    const { call } = await warm(rig);
+    const { call } = rig.server();
     const finish = () => rig.raw(rig.db, "select 1").then(() => "sold");
     const answers = Array.from({ length: 12 }, (_, item) => call(`replay(item: "tea ${item}")`, { finish }));
 

@@ -1,5 +1,6 @@
 // Prisma and Kysely take their connections from a pool, and show them to nobody. So the user gives them a
 // stand-in for the pool, and the ledger finds the connection by sending a query that the stand-in answers.
+import { ignore } from "../../promises.js";
 import type { Session } from "../driver.js";
 import { emptyResult, LentConnection, standIn, textOf } from "./lent-connection.js";
 import { isPgPool } from "./pg.js";
@@ -83,9 +84,14 @@ export function ledgerPool<PgPool extends { readonly totalCount: number }>(pool:
 /** One ledger's side of `ledgerPool`. Its first transaction shows whether the ORM has such a pool. */
 export class Borrower {
   #lender: Lender | "unknown" | "none" = "unknown";
+  #finding: Promise<unknown> | undefined;
 
-  /** The pool behind the ORM, once that is known. */
-  get pool(): object | undefined {
+  /** The pool behind the ORM, if it has one of ours. Unless a transaction has shown that, `transact` runs an empty one. */
+  async findPool(transact: () => Promise<unknown>): Promise<object | undefined> {
+    if (this.#lender === "unknown") {
+      this.#finding ??= transact().catch(ignore);
+      await this.#finding;
+    }
     return this.#lender instanceof Lender ? this.#lender.pool : undefined;
   }
 

@@ -155,14 +155,9 @@ export function ormLedger<Tx>(
   const driver = ormDriver(name, orm, options);
   if (orm.dialect === "sqlite") return ledgerOn(sqliteDatabase(driver, { driverLocks: false }));
   const database = orm.dialect === "mysql" ? mysqlDatabase(driver) : postgresDatabase(driver, orm);
-  return ledgerOn(
-    withPoolLimit(
-      withSweepTimeout(database),
-      () => orm.pool?.() ?? orm,
-      options,
-      () => orm.borrower?.pool,
-    ),
-  );
+  const { borrower } = orm;
+  const reveal = borrower && (() => borrower.findPool(() => driver.transaction(() => awaited(undefined))));
+  return ledgerOn(withPoolLimit(withSweepTimeout(database), () => orm.pool?.() ?? orm, options, reveal));
 }
 
 /** A ledger on any ORM that can run a transaction and raw SQL. */

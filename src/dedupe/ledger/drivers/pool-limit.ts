@@ -76,14 +76,14 @@ function defaultLimit(pool: object): number {
 
 /**
  * Limits the transactions that run a callback. `poolOf` gives the pool, or an object that stands for one that is
- * hidden. It is asked each time, since an ORM may make its pool after the ledger, or replace it. `revealed` gives a
- * hidden pool once it is known, for its size.
+ * hidden. It is asked each time, since an ORM may make its pool after the ledger, or replace it. `reveal` finds a
+ * hidden pool, for its size.
  */
 export function withPoolLimit(
   database: Database,
   poolOf: () => object,
   { maxTransactions }: PoolOptions,
-  revealed?: () => object | undefined,
+  reveal?: () => Promise<object | undefined>,
 ): Database {
   return {
     ...database,
@@ -91,7 +91,7 @@ export function withPoolLimit(
       if (!options?.info) return database.transaction(digests, body, options);
       const pool = poolOf();
       const turns = turnsOn(pool);
-      const waiting = turns.take(maxTransactions ?? defaultLimit(revealed?.() ?? pool));
+      const waiting = turns.take(maxTransactions ?? defaultLimit((reveal && (await reveal())) ?? pool));
       if (waiting) await waiting;
       // A callback that hangs must not keep its turn after it has lost its connection.
       let hasTurn = true;
