@@ -46,16 +46,52 @@ function batches(rig: Rig): void {
       ]);
     });
 
-    test("that fails is undone as a whole, and the callback may go on", async () => {
+    test("that fails in a nested transaction is undone as a whole, and the callback may go on", async () => {
       async function callback(tx) {
         const absent = tx.sale.findFirstOrThrow({ where: { item: "absent" } });
-        const { code } = await tx.$transaction([...sell(tx, "jam"), absent]).catch((error) => error);
+        const { code } = await tx
+          .$transaction((inner) => inner.$transaction([...sell(inner, "jam"), absent]))
+          .catch((error) => error);
         await rig.insert(tx, "tea");
         return code;
       }
 
       expect([await rig.once(TEA, callback), await rig.sales()]).toEqual(["P2025", ["tea"]]);
     });
+
+    test("that is under way when the callback fails commits nothing, and frees the keys", async () => {
+      let batch: Promise<unknown> | undefined;
+      async function callback(tx) {
+        batch = tx.$transaction(sell(tx, ...Array(20).fill("late"))).catch(() => {});
+        for (const _ of [1, 2, 3]) await rig.insert(tx, "jam");
+        fail();
+      }
+
+      expect(await rig.once(TEA, callback)).toBe("failed");
+      await batch;
+      expect([await rig.call(TEA), await rig.sales()]).toEqual(["tea #1", ["tea"]]);
+    });
+
+    test.for([
+      ["the ledger", {}],
+      ["the option", { transaction: (body) => rig.db.$transaction(body) }],
+    ])(
+      "that fails, and undoes writes beside it, fails a transaction that %s has opened",
+      async ([, options]) => {
+        async function callback(tx) {
+          const absent = tx.sale.findFirstOrThrow({ where: { item: "absent" } });
+          const batch = tx.$transaction([...sell(tx, "jam", "jam", "jam"), absent]).catch(() => {});
+          for (const _ of [1, 2, 3]) await rig.insert(tx, "tea");
+          await batch;
+          return "sold";
+        }
+
+        expect(await onceThrough(rig.db, callback, options)).toMatch(
+          "the transaction around it was rolled back",
+        );
+        expect([await rig.sales(), await rig.claims()]).toEqual([[], []]);
+      },
+    );
 
     test("of anything but queries is refused before it runs", async () => {
       const callback = (tx) => tx.$transaction([...sell(tx, "tea"), Promise.resolve()]);

@@ -2,7 +2,6 @@
 // were made from `tx`. Their writes would commit without the call's keys. So a batch joins the ledger's
 // transaction, or is refused. Prisma has no public way to do either: its own names are all in this file.
 import { hasMethods } from "../../options.js";
-import { ignore } from "../../promises.js";
 import type { Body } from "../driver.js";
 
 /** A Prisma client, by its shape. The type of `tx` is taken from its last overload of `$transaction`. */
@@ -90,6 +89,20 @@ async function runBatch(tx: Nesting, queries: readonly PrismaPromise[]): Promise
   });
 }
 
+const hasFailedBatch = new WeakSet<object>();
+
+/**
+ * Runs the body of a transaction, which fails if a batch in it has. Rolling a batch back also undoes any other
+ * query that ran meanwhile, and that query has reported a success.
+ */
+export async function failingWithBatches<Tx extends object>(tx: Tx, body: Body<Tx>): Promise<unknown> {
+  const value = await body(tx);
+  if (!hasFailedBatch.has(tx)) return value;
+  throw new Error(
+    "prismaLedger: a tx.$transaction([...]) failed, so the transaction around it was rolled back. To catch its error and go on, use tx.$transaction(async (tx) => ...).",
+  );
+}
+
 /** `tx`, with batches that run in a nested transaction. So each is still all or nothing. */
 export function nestingBatches<Tx extends object>(tx: Tx): Tx {
   if (!hasMethods(tx, "$transaction")) return tx;
@@ -98,9 +111,12 @@ export function nestingBatches<Tx extends object>(tx: Tx): Tx {
   let lastBatch: Promise<unknown> = Promise.resolve();
   function $transaction(work: PrismaPromise[] | Body<Nesting>, options?: unknown): Promise<unknown> {
     if (typeof work === "function")
-      return outer.$transaction((inner) => work(nestingBatches(inner)), options);
+      return outer.$transaction(
+        (inner) => failingWithBatches(inner, () => work(nestingBatches(inner))),
+        options,
+      );
     const batch = lastBatch.then(() => outer.$transaction((inner) => runBatch(inner, work), options));
-    lastBatch = batch.catch(ignore);
+    lastBatch = batch.catch(() => hasFailedBatch.add(tx));
     return batch;
   }
   return new Proxy(tx, {

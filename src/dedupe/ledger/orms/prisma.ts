@@ -7,7 +7,13 @@ import type { Body, Row } from "../driver.js";
 import { Borrower } from "../drivers/ledger-pool.js";
 import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
 import { CALLBACK_IDLE, callbackEnded, codedError, errorKind, lostTransaction } from "../errors.js";
-import { nestingBatches, type Operation, openTransaction, type PrismaClient } from "./prisma-batches.js";
+import {
+  failingWithBatches,
+  nestingBatches,
+  type Operation,
+  openTransaction,
+  type PrismaClient,
+} from "./prisma-batches.js";
 import { prismaClasses, withRowClasses } from "./row-classes.js";
 
 interface PrismaTransaction {
@@ -115,6 +121,7 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
           ? mysqlTransaction(prisma, body, neverEnds)
           : openTransaction(prisma, body, neverEnds ? { timeout: NEVER_MS } : {}),
       borrower: dialect === "postgres" ? new Borrower() : undefined,
+      enter: failingWithBatches,
       forCallback: nestingBatches,
       isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,
