@@ -114,3 +114,9 @@ test("a mock of Prisma, whose queries give nothing, is an error and no endless l
 
   expect(await call(TEA)).toMatch(/^prismaLedger: .*mock/);
 });
+
+test("a deep mock of Prisma, in which every member is another mock, can be given to prismaLedger", () => {
+  const deepMock = () => new Proxy(() => {}, { get: deepMock });
+
+  expect(prismaLedger(deepMock(), { dialect: "postgres" })).toHaveProperty("once");
+});

@@ -45,7 +45,9 @@ const query = (tx: PrismaTransaction, text: string, values: readonly unknown[]):
 
 /** Prisma hides its pool. A client shares it with those that extend it, so the first one stands for it. */
 function baseOf(client: { readonly $parent?: object }): object {
-  return client.$parent && client.$parent !== client ? baseOf(client.$parent) : client;
+  const { $parent } = client;
+  // In a deep mock it is a function, which has a `$parent` in turn, without end.
+  return $parent && typeof $parent === "object" && $parent !== client ? baseOf($parent) : client;
 }
 
 /**
