@@ -130,7 +130,8 @@ describe.skipIf(missing("redis"))("with the lock alone", () => {
 
 describe.skipIf(missing("redis", "postgres"))("a holder paused inside its PostgreSQL transaction", () => {
   test("holds up only its duplicates, and only until PostgreSQL ends the transaction", async () => {
-    const { a, b, orders } = await twoWorkers("postgres", { leaseMs: 300 });
+    const rule = "onDuplicate: REPLAY, waitMs: 2000";
+    const { a, b, orders } = await twoWorkers("postgres", { rule, leaseMs: 300 });
     const paused = await a.haltAt("inTransaction", "tea");
     a.child.signal("SIGSTOP");
     const pausedAt = performance.now();

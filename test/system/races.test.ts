@@ -16,6 +16,12 @@ const nameAndAge = ({ name, age }: NewUser): string => `${name.trim().toLowerCas
 const ageAndSex = ({ age, sex }: NewUser): string => `${age} ${sex}`;
 const KEYS: Record<string, typeof nameAndAge> = { "name,age": nameAndAge, "age,sex": ageAndSex };
 
+/** On a busy machine, a server sheds some of so many calls. Those have not run. */
+async function createUntilServed(url: string, user: NewUser) {
+  const answer = await createUser(url, user);
+  return answer.errors?.[0]?.extensions?.code === "SERVER_BUSY" ? createUntilServed(url, user) : answer;
+}
+
 /** Fires 600 overlapping calls at once, and checks every answer against the rows. */
 async function race(servers: Server[], databaseUrl: string): Promise<void> {
   const random = seeded(1, "users");
@@ -24,7 +30,7 @@ async function race(servers: Server[], databaseUrl: string): Promise<void> {
     age: random.below(20),
     sex: random.pick(SEXES),
   }));
-  const answers = await Promise.all(users.map((user) => createUser(random.pick(servers).url, user)));
+  const answers = await Promise.all(users.map((user) => createUntilServed(random.pick(servers).url, user)));
   const rows = await readRows<NewUser & { id: string }>(
     databaseUrl,
     "select cast(id as text) as id, name, age, sex from users",
