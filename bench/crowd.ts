@@ -19,8 +19,9 @@ class Connection {
     this.#socket.on("data", (text: string) => {
       this.#response += text;
       const [head, length] = /^.*?content-length: (\d+).*?\r\n\r\n/is.exec(this.#response) ?? [];
-      if (head && Buffer.byteLength(this.#response) >= head.length + Number(length))
-        this.#resolve?.(this.#response);
+      if (!head || Buffer.byteLength(this.#response) < head.length + Number(length)) return;
+      this.#resolve?.(this.#response);
+      if (/^connection: close/im.test(head)) this.close();
     });
   }
 
