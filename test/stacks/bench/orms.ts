@@ -86,7 +86,9 @@ const LIBRARIES = {
       transaction: (body) => db.transaction(body),
       find: (tx, key) => tx("payments").where({ key }).first(),
       create: async (tx, payment) =>
-        (await tx("payments").insert(payment, dialect === "mysql" ? undefined : "*"))[0],
+        dialect === "mysql"
+          ? { id: (await tx("payments").insert(payment))[0], ...payment }
+          : (await tx("payments").insert(payment, "*"))[0],
     };
   },
 
