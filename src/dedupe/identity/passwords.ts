@@ -11,6 +11,8 @@ const NAME = new RegExp(`(?:^| )(?:${SECRET})(?: ?(?:${SAME_SECRET}))?$`);
  * `newPassword`, `card_cvc`, `passwordConfirmation` and `passwordHash` do; `pinId` and `spin` do not.
  */
 export function isNamedLikePassword(name: string): boolean {
+  // Every member of every stored result is asked about, and few get past this.
+  if (!/pass|pwd|pin|cv|code/i.test(name)) return false;
   const words = name.replace(/([a-z\d])([A-Z])|([A-Z])([A-Z][a-z])/g, "$1$3 $2$4").replace(/[_\- ]+/g, " ");
   return NAME.test(words.trim().toLowerCase());
 }
