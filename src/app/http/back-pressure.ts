@@ -100,7 +100,7 @@ export function reserveBeforeParsing(http: FastifyInstance): void {
     const admission: Admission | undefined = admissionOf(request);
     if (admission && !admission.reservation.grow(admission.bodyBytes * PER_PARSED_BYTE))
       done(new ServerBusy());
-    else parse(request, body, done);
+    else void parse(request, body, done);
   });
 }
 
