@@ -29,6 +29,11 @@ function ranAheadOfStore({ mode, startedAt, enteredAt }: Call): boolean {
   return mode === "observe" && enteredAt - startedAt >= OBSERVED_WAIT_MS - ROUNDING_MS;
 }
 
+/** Whether the call was observed, and gave its answer before the store had confirmed its keep. */
+function answeredAheadOfStore({ mode, startedAt, enteredAt, leftAt, answeredAt }: Call): boolean {
+  return mode === "observe" && enteredAt - startedAt + answeredAt - leftAt >= OBSERVED_WAIT_MS - ROUNDING_MS;
+}
+
 /** Whether faults may have cost the holder its keys by the time that the other call entered the resolver. */
 export function mayHaveLostKeys({ faults, store }: World, holder: Call, other: Call): boolean {
   // A lease that was handed on may be older than its call.
@@ -119,7 +124,7 @@ function wasForgotten({ forgettings, app, tables }: World, { name }: Key, writer
 function standsInTheWay(world: World, writer: Call, call: Call, keys = sharedKeys(writer, call)): boolean {
   // With no rows in the ledger, a keep that is late or retried can bring back a key that was forgotten or has expired.
   const mayLackRows = !world.app.hasLedger || writer.mode === "observe";
-  if (mayLackRows && writer.keepFailed && keys.length > 0) return true;
+  if (mayLackRows && (writer.keepFailed || answeredAheadOfStore(writer)) && keys.length > 0) return true;
   const keptBy = Math.max(writer.wroteAt, writer.answeredAt) + MAX_DELAY_MS + LEASE_MS;
   return (
     writer.wroteAt <= call.answeredAt &&
