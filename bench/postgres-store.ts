@@ -17,9 +17,9 @@ const KEPT = `${TABLE} where state = 'kept'`;
 const SOAK_SAMPLES = 10;
 
 const COMPARED = {
-  insert: ["One INSERT on the PostgreSQL store", { payments: 1 }],
-  ledger: ["One INSERT through the ledger, on the PostgreSQL store", { payments: 1, dedupe_claims: 1 }],
-  "store only": ["An empty resolver on the PostgreSQL store", {}],
+  insert: ["An INSERT on postgresStore", { payments: 1 }],
+  ledger: ["The ledger on postgresStore", { payments: 1, dedupe_claims: 1 }],
+  "store only": ["No work on postgresStore", {}],
 } satisfies Partial<Record<WorkName, [string, RowsPerPayment]>>;
 
 interface Side {
