@@ -111,7 +111,8 @@ export function checkCommits(world: World, { resumes }: Options = {}): void {
 
 /** Whether the writer's key was forgotten, for certain and for good, before the call began. */
 function wasForgotten({ forgettings, app, tables }: World, { name }: Key, writer: Call, call: Call): boolean {
-  const keptAt = app.hasLedger ? writer.wroteAt : writer.answeredAt;
+  // An observed duplicate writes no row, so only the store keeps its keys, as with no ledger.
+  const keptAt = app.hasLedger && writer.isGuarded ? writer.wroteAt : writer.answeredAt;
   // If a cancellation could not tell the store and the database cannot answer, the store's word stands.
   const readsRows = call.server.troubledMs(tables.actor, call.startedAt, call.answeredAt) === 0;
   return forgettings.some(
