@@ -49,7 +49,8 @@ export interface Rig {
   stop(): Promise<void>;
 }
 
-const preload = (folder: string): string => `--import=${new URL(`${folder}/preload.js`, import.meta.url)}`;
+const preload = (entry: string, folder: string): string =>
+  `--import=${new URL(`preload.js?entry=${entry}&folder=${folder}`, import.meta.url)}`;
 
 export async function startRig(
   { topology, database, servers, ledger, postgresStore, oldRoot }: RigOptions,
@@ -66,9 +67,10 @@ export async function startRig(
     DATABASE_URL: databaseUrl,
     LEASE_MS: `${LEASE_MS}`,
     LOG_LEVEL: "error",
-    NODE_OPTIONS: [...(ledger ? [] : ["no-ledger"]), ...(postgresStore ? ["postgres-store"] : [])]
-      .map(preload)
-      .join(" "),
+    NODE_OPTIONS: [
+      ...(ledger ? [] : [preload("drizzle", "no-ledger")]),
+      ...(postgresStore ? [preload("index", "postgres-store")] : []),
+    ].join(" "),
   };
   const hosts = await Promise.all(Array.from({ length: servers }, () => launch(env).then(behindProxy)));
   const crashes: string[] = [];

@@ -1,10 +1,7 @@
 // The races of `forget`, each lined up at one operation of the store. test/simulation tries all the others.
-import Database from "better-sqlite3";
-import { drizzle } from "drizzle-orm/better-sqlite3";
 import { expect, test } from "vitest";
-import { sqliteLedger } from "../../src/dedupe/drizzle.js";
 import { memoryStore } from "../../src/dedupe/index.js";
-import { ledgerSql } from "../../src/dedupe/sql.js";
+import { newLedger } from "../ledger/in-memory.js";
 import { deferred, guarded } from "./harness.js";
 
 const SDL = `type Mutation {
@@ -48,12 +45,6 @@ function storeThatLosesAReply() {
     return landed.promise;
   };
   return { store, letRetryLand };
-}
-
-function newLedger() {
-  const sqlite = new Database(":memory:");
-  for (const statement of ledgerSql("sqlite")) sqlite.exec(statement);
-  return sqliteLedger(drizzle(sqlite));
 }
 
 test("a key that is kept while forget runs is not listed, and stays kept", async () => {
