@@ -43,7 +43,7 @@ interface Blocked {
 
 type Answer = Run | Reject | Blocked;
 
-export const run = (lock: Lock): Run => ({ kind: "run", lock });
+const run = (lock: Lock): Run => ({ kind: "run", lock });
 
 function newHold({ identity: { keySet, withClick, fingerprint }, settings }: Call): Hold {
   return { keys: withClick ?? keySet, owner: newOwner(), fingerprint, leaseMs: leaseMsOf(settings) };

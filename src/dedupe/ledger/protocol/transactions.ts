@@ -131,7 +131,7 @@ export class Transactions {
           attemptId = outcome.attemptId;
         }
       } catch (error) {
-        throw this.forResolver(error, options);
+        throw this.#forResolver(error, options);
       }
     });
   }
@@ -155,7 +155,7 @@ export class Transactions {
       try {
         return await Attempt.change(this.database, attemptId, body);
       } catch (error) {
-        throw this.forResolver(error);
+        throw this.#forResolver(error);
       }
     });
   }
@@ -169,7 +169,7 @@ export class Transactions {
   }
 
   /** What the resolver is given for the error of one of the call's transactions. */
-  forResolver(error: unknown, options?: TransactOptions): unknown {
+  #forResolver(error: unknown, options?: TransactOptions): unknown {
     if (!isTransient(error)) return error;
     const kind = errorKind(error);
     // Not only a lost connection can hide a commit: the error may be that of a hook which the ORM runs after it.
