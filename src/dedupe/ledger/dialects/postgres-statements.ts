@@ -1,31 +1,56 @@
 // PostgreSQL's own SQL. postgres.ts says when each statement is sent.
 import { IDLE_TIMEOUT_MS } from "../database.js";
-import type { Statement } from "../driver.js";
+import type { Statement, Value } from "../driver.js";
 import { ENDED_BY_CALLBACK } from "../errors.js";
 import { onConflict, raw, Statements, sql } from "./statements.js";
 
 const NOW = raw("(date_part('epoch', clock_timestamp()) * 1000)::bigint");
 export const statements = new Statements({ now: () => NOW, replacing: onConflict });
 
-/** Makes PostgreSQL end the transaction of a paused process, which frees its rows. */
-export const END_IF_IDLE = raw(
-  `set_config('idle_in_transaction_session_timeout', '${IDLE_TIMEOUT_MS}', true)`,
-);
+/** Replaces each `?` with PostgreSQL's own placeholder. */
+export function numbered(statement: Statement): Statement {
+  const { text, values, onlyIf } = statement;
+  if (!text.includes("?")) return statement;
+  let count = 0;
+  return { text: text.replaceAll("?", () => `$${++count}`), values, onlyIf };
+}
 
-export const ISOLATION = raw("current_setting('transaction_isolation') AS isolation");
-export const ROLE_AND_PATH = raw("current_setting('role') AS role, current_setting('search_path') AS path");
+/** Stands for a value in a `template`. */
+const VALUE = raw("?");
+
+type Template = (...values: Value[]) => Statement;
+
+/** For a statement that every call sends. Its text is made once, which also makes it quick to look up. */
+function template(statement: Statement): Template {
+  const { text } = numbered(statement);
+  return (...values) => ({ text, values });
+}
+
+/** Makes PostgreSQL end the transaction of a paused process, which frees its rows. */
+export function endIfIdle(endsIfIdle: boolean): Statement {
+  return raw(
+    endsIfIdle ? `set_config('idle_in_transaction_session_timeout', '${IDLE_TIMEOUT_MS}', true)` : "''",
+  );
+}
+
+const ISOLATION = raw("current_setting('transaction_isolation') AS isolation");
+const ROLE_AND_PATH = raw("current_setting('role') AS role, current_setting('search_path') AS path");
 
 /** A setting that ends with the transaction, and an expression that fails once it has. */
-export const MARK_OPEN = raw("set_config('dedupe.open', 'yes', true)");
-export const ASSERT_OPEN = raw(
+const MARK_OPEN = raw("set_config('dedupe.open', 'yes', true)");
+const ASSERT_OPEN = raw(
   `current_setting(CASE current_setting('dedupe.open', true) WHEN 'yes' THEN 'dedupe.open' ELSE '${ENDED_BY_CALLBACK}' END)`,
 );
+
+/** The columns with which a transaction starts. */
+export const OPENING = sql`${ISOLATION}, ${ROLE_AND_PATH}, ${MARK_OPEN} AS open`;
 export const CHECK_AFTER_CALLBACK = sql`SELECT ${ASSERT_OPEN} AS open, ${ROLE_AND_PATH}`;
 
-export function numbered({ text, values, onlyIf }: Statement): Statement {
-  let count = 0;
-  return { text: text.replaceAll("?", () => `$${++count}`), values, onlyIf: onlyIf && numbered(onlyIf) };
-}
+// Both take a role and a search path.
+export const findOtherRoleOrPath = template(sql`SELECT 1 AS changed
+  WHERE current_setting('role') <> ${VALUE} OR current_setting('search_path') <> ${VALUE}`);
+export const restoreRoleAndPath = template(sql`SELECT ${ASSERT_OPEN} AS open,
+  set_config('role', ${VALUE}, true) AS role, set_config('search_path', ${VALUE}, true) AS path`);
 
 /** The first value that a transaction saves is kept, so that it can replace the timeout more than once. */
 const SAVE_LOCK_TIMEOUT = raw(`set_config('dedupe.lock_timeout',
@@ -46,18 +71,21 @@ const MAX_ADVISORY_LOCKS = 16;
  * A LIMIT that lets rows through only if no other transaction has these keys. It is what spares a call the queue
  * for a row, in which it would hold a connection. Safety rests on the rows alone, so a fleet may be mixed.
  * It stops at the first key that is taken, so of two calls with crossed keys one wins. The table's id keeps
- * the ledgers of two schemas apart.
+ * the ledgers of two schemas apart. Its values are the keys.
  */
-function onlyIfFree(sorted: readonly string[]): Statement {
-  const tries = sorted
-    .slice(0, MAX_ADVISORY_LOCKS)
-    .map(
-      (digest) =>
-        sql`pg_try_advisory_xact_lock(hashtextextended(${digest}, 'dedupe_claims'::regclass::bigint))`,
-    );
-  const allTaken = tries.reduce((before, next) => sql`${before} AND ${next}`, raw("true"));
-  return sql`LIMIT CASE WHEN ${allTaken} THEN NULL ELSE 0 END`;
+function onlyIfFree(keys: number): Statement {
+  const oneTry = "pg_try_advisory_xact_lock(hashtextextended(?, 'dedupe_claims'::regclass::bigint))";
+  return raw(`LIMIT CASE WHEN ${["true", ...Array(keys).fill(oneTry)].join(" AND ")} THEN NULL ELSE 0 END`);
 }
+
+/** How a transaction locks its keys. */
+export interface Locking {
+  /** How long it waits for a row whose holder has no advisory lock. */
+  readonly timeoutMs: number;
+  readonly endsIfIdle: boolean;
+}
+
+const settingsOf = ({ endsIfIdle }: Locking): Statement => sql`${OPENING}, ${endIfIdle(endsIfIdle)} AS idle`;
 
 /**
  * Locks each key, in sorted order so that crossed keys cannot deadlock. A missing row goes in as long
@@ -68,36 +96,48 @@ function onlyIfFree(sorted: readonly string[]): Statement {
  * each row is made, and put back for the user's statements as that row is returned. `unnest` must stay in FROM:
  * beside it in a select list, the other columns are computed once more after the last row.
  */
-export function lockStatement(
-  locked: readonly string[],
-  onlyRead: readonly string[],
-  shortenTimeout: Statement,
-  settings: Statement,
-): Statement {
+function lockSql(advisoryLocks: number, readsToo: boolean, locking: Locking): Statement {
   const columns = statements.claimColumns();
-  const sorted = locked.toSorted();
   const upsert = sql`INSERT INTO dedupe_claims AS claim (digest, fingerprint, expires_at)
-    SELECT digest, ${shortenTimeout}, 0 FROM unnest(string_to_array(${sorted.join()}, ',')) AS digest
-    ${onlyIfFree(sorted)}
+    SELECT digest, ${replaceLockTimeout(locking.timeoutMs)}, 0 FROM unnest(string_to_array(${VALUE}, ',')) AS digest
+    ${onlyIfFree(advisoryLocks)}
     ON CONFLICT (digest) DO UPDATE SET fingerprint = claim.fingerprint
     RETURNING ${columns}, ${RESTORE_LOCK_TIMEOUT} AS restored`;
   // The usual case, which PostgreSQL plans faster than the general one.
-  if (locked.length > 0 && onlyRead.length === 0) return sql`${upsert}, ${settings}`;
-  // The join gives `settings` a row even if no key has one.
-  return sql`WITH locked AS (${upsert}) SELECT found.*, ${settings} FROM (SELECT) AS always LEFT JOIN (
+  if (!readsToo) return sql`${upsert}, ${settingsOf(locking)}`;
+  // The join gives the settings a row even if no key has one.
+  return sql`WITH locked AS (${upsert}) SELECT found.*, ${settingsOf(locking)} FROM (SELECT) AS always LEFT JOIN (
       SELECT * FROM locked
-      UNION ALL SELECT ${columns}, '' FROM dedupe_claims WHERE digest = ANY (string_to_array(${onlyRead.join()}, ','))
+      UNION ALL SELECT ${columns}, '' FROM dedupe_claims WHERE digest = ANY (string_to_array(${VALUE}, ','))
     ) AS found ON true`;
+}
+
+/** By the arguments of `lockSql`, which have few values. */
+const lockTemplates = new Map<string, Template>();
+
+export function lockStatement(
+  locked: readonly string[],
+  onlyRead: readonly string[],
+  locking: Locking,
+): Statement {
+  const sorted = locked.toSorted();
+  const advisory = sorted.slice(0, MAX_ADVISORY_LOCKS);
+  const readsToo = locked.length === 0 || onlyRead.length > 0;
+  const shape = `${advisory.length} ${readsToo} ${locking.timeoutMs} ${locking.endsIfIdle}`;
+  const lock = lockTemplates.get(shape) ?? template(lockSql(advisory.length, readsToo, locking));
+  lockTemplates.set(shape, lock);
+  return lock(sorted.join(), ...advisory, ...(readsToo ? [onlyRead.join()] : []));
 }
 
 /**
  * `lockStatement` for one key that is free and has no row, which takes much less time to plan. For any other key
  * it locks no row and returns nothing.
  */
-export function lockNewStatement(digest: string, shortenTimeout: Statement, settings: Statement): Statement {
-  return sql`INSERT INTO dedupe_claims (digest, fingerprint, expires_at)
-    SELECT ${digest}::text, ${shortenTimeout}, 0 ${onlyIfFree([digest])}
-    ON CONFLICT (digest) DO NOTHING RETURNING ${RESTORE_LOCK_TIMEOUT} AS restored, ${settings}`;
+export function lockNewStatement(digest: string, locking: Locking): Statement {
+  const { text } = sql`INSERT INTO dedupe_claims (digest, fingerprint, expires_at)
+    SELECT ${VALUE}::text, ${replaceLockTimeout(locking.timeoutMs)}, 0 ${onlyIfFree(1)}
+    ON CONFLICT (digest) DO NOTHING RETURNING ${RESTORE_LOCK_TIMEOUT} AS restored, ${settingsOf(locking)}`;
+  return { text, values: [digest, digest] };
 }
 
 /**

@@ -10,20 +10,20 @@ import type { Driver, Row, Session, Statement } from "../driver.js";
 import { asTableLocked, codedError, KEY_LOCKED } from "../errors.js";
 import type { Program } from "../program.js";
 import {
-  ASSERT_OPEN,
   CHECK_AFTER_CALLBACK,
-  END_IF_IDLE,
+  endIfIdle,
   FORBID_SCANS,
+  findOtherRoleOrPath,
   HAS_WRITTEN,
-  ISOLATION,
+  type Locking,
   lockNewStatement,
   lockStatement,
-  MARK_OPEN,
   numbered,
+  OPENING,
   RESTORE_LOCK_TIMEOUT,
   RESTORE_SCANS,
-  ROLE_AND_PATH,
   replaceLockTimeout,
+  restoreRoleAndPath,
   statements,
   writeNumberStatement,
 } from "./postgres-statements.js";
@@ -42,40 +42,44 @@ const NO_WAIT_MS = 10;
 const isPlaceholder = ({ fingerprint, remainingMs }: ClaimRow): boolean =>
   fingerprint === "" && remainingMs < -Date.UTC(2000);
 
+/** What the ledger's own statements run under. */
+interface Own {
+  readonly role: string;
+  readonly path: string;
+}
+
 class PostgresTransaction extends SqlTransaction {
-  readonly #endIfIdle: Statement;
+  readonly #locking: Locking;
   readonly #noWait: boolean;
   readonly #holdsBack: boolean;
-  /** What the ledger's own statements run under. Unknown until the first of them. */
-  #own: { readonly role: string; readonly path: string } | undefined;
+  /** Unknown until the first statement. */
+  #own: Own | undefined;
   #isSerializable = false;
   #lockedKey: string | undefined;
   #watchesWrites = false;
   #writeNumberBefore: number | undefined;
 
-  constructor(session: Session, endIfIdle: Statement, noWait: boolean) {
+  constructor(session: Session, endsIfIdle: boolean, noWait: boolean) {
     super(session, statements);
-    this.#endIfIdle = endIfIdle;
+    this.#locking = { timeoutMs: noWait ? NO_WAIT_MS : ROW_TIMEOUT_MS, endsIfIdle };
     this.#noWait = noWait;
     this.#holdsBack = session.holdsBack === true;
   }
 
   *lock(locked: readonly string[], onlyRead: readonly string[] = []): Program<ClaimRows> {
     if (this.#noWait) yield* this.#lockTable();
-    const settings = sql`${ISOLATION}, ${ROLE_AND_PATH}, ${MARK_OPEN} AS open, ${this.#endIfIdle} AS idle`;
-    const shortenTimeout = replaceLockTimeout(this.#noWait ? NO_WAIT_MS : ROW_TIMEOUT_MS);
     const [first] = locked;
     this.#lockedKey = first;
     // Our own driver prepares its statements, and so has no planning to save.
     if (!this.#holdsBack && first !== undefined && locked.length === 1 && onlyRead.length === 0) {
-      const [inserted] = yield* this.query(lockNewStatement(first, shortenTimeout, settings));
+      const [inserted] = yield* this.query(lockNewStatement(first, this.#locking));
       if (inserted) {
         this.#noteSettings(inserted);
         this.placeholders.add(first);
         return new Map();
       }
     }
-    const rows = yield* this.query(lockStatement(locked, onlyRead, shortenTimeout, settings));
+    const rows = yield* this.query(lockStatement(locked, onlyRead, this.#locking));
     const claims = claimsIn(rows.filter(({ digest }) => digest !== null));
     for (const digest of locked) {
       const row = claims.get(digest);
@@ -104,7 +108,8 @@ class PostgresTransaction extends SqlTransaction {
 
   /** Two tries of one attempt seldom overlap, so this does not wait, and the protocol asks again. */
   *lockAttempt(id: string): Program<AttemptRow | undefined> {
-    const rows = yield* this.query(sql`SELECT ${statements.attemptColumns()}, ${this.#endIfIdle} AS idle
+    const idle = endIfIdle(this.#locking.endsIfIdle);
+    const rows = yield* this.query(sql`SELECT ${statements.attemptColumns()}, ${idle} AS idle
       FROM dedupe_steps WHERE id = ${id} FOR UPDATE NOWAIT`);
     return attemptsIn(rows)[0];
   }
@@ -122,9 +127,7 @@ class PostgresTransaction extends SqlTransaction {
     if (watchWrites && this.#lockedKey) this.#writeNumberBefore = yield* this.#writeNumber(this.#lockedKey);
     if (this.#own) return;
     // A plain transaction. This is a query, so that a BEGIN that the driver has held back goes with it.
-    this.#noteSettings(
-      (yield* this.query(sql`SELECT ${ISOLATION}, ${ROLE_AND_PATH}, ${MARK_OPEN} AS open`))[0],
-    );
+    this.#noteSettings((yield* this.query(sql`SELECT ${OPENING}`))[0]);
   }
 
   /**
@@ -133,15 +136,13 @@ class PostgresTransaction extends SqlTransaction {
    * callback swallowed an SQL error or ended the transaction, where some ORMs would report a successful COMMIT.
    */
   *afterCallback(): Program<boolean | undefined> {
-    const own = this.#own;
+    const { role, path } = this.#own as Own;
     // Where statements travel with the COMMIT, sending them costs less than asking whether they are needed.
     const [found] = this.#holdsBack ? [] : yield* this.query(CHECK_AFTER_CALLBACK);
-    if (!found || found.role !== own?.role || found.path !== own?.path) {
-      const onlyIf = sql`SELECT 1 AS changed
-        WHERE current_setting('role') <> ${own?.role} OR current_setting('search_path') <> ${own?.path}`;
-      yield* this.send({ ...raw("SET CONSTRAINTS ALL IMMEDIATE"), onlyIf });
-      yield* this.send(sql`SELECT ${ASSERT_OPEN} AS open, set_config('role', ${own?.role}, true) AS role,
-        set_config('search_path', ${own?.path}, true) AS path`);
+    if (!found || found.role !== role || found.path !== path) {
+      const onlyIf = findOtherRoleOrPath(role, path);
+      yield* this.send({ text: "SET CONSTRAINTS ALL IMMEDIATE", values: [], onlyIf });
+      yield* this.send(restoreRoleAndPath(role, path));
     }
     return this.#watchesWrites ? yield* this.#callbackWrote() : undefined;
   }
@@ -176,9 +177,9 @@ export function postgresDatabase(driver: Driver, { survivesDisconnect }: Postgre
     isPolled: true,
     transaction(digests, body, options = {}) {
       const opening = openingFor(digests, options);
-      const endIfIdle = survivesDisconnect && !opening.neverEnds ? END_IF_IDLE : raw("''");
+      const endsIfIdle = survivesDisconnect && !opening.neverEnds;
       const open = (session: Session): SqlTransaction =>
-        new PostgresTransaction(session, endIfIdle, options.noWait === true);
+        new PostgresTransaction(session, endsIfIdle, options.noWait === true);
       return transactOn(driver, opening, open, body);
     },
     ...plainReads(statements, (statement) => driver.query(numbered(statement))),

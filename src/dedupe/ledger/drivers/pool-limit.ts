@@ -100,7 +100,8 @@ export function withPoolLimit(
         hasTurn = false;
       };
       try {
-        return await database.transaction(digests, body, { ...options, onDiscard: giveBack });
+        const { info, noWait, neverEnds } = options;
+        return await database.transaction(digests, body, { info, noWait, neverEnds, onDiscard: giveBack });
       } finally {
         giveBack();
       }

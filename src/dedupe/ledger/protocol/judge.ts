@@ -112,11 +112,14 @@ export function judged<T>(
   situation: Situation,
   body: Body<T>,
 ): (tx: Transaction) => Program<T | LedgerReplay | Reject | Join> {
-  return function* (tx) {
-    const verdict = yield* judge(tx, call, situation);
-    if (verdict.kind !== "noConflict") throw new Rollback(verdict);
-    return yield* body(tx, verdict);
-  };
+  // A generator function that is made anew for each call would slow every program that runs it.
+  return (tx) => judgeAndRun(tx, call, situation, body);
+}
+
+function* judgeAndRun<T>(tx: Transaction, call: Call, situation: Situation, body: Body<T>): Program<T> {
+  const verdict = yield* judge(tx, call, situation);
+  if (verdict.kind !== "noConflict") throw new Rollback(verdict);
+  return yield* body(tx, verdict);
 }
 
 /** The key to name when a row was locked. The database does not say which row it waited for. */
