@@ -22,8 +22,8 @@ export interface Session {
   query(statement: Statement): Awaitable<readonly Row[]>;
   /** For a statement whose rows nobody reads. The driver may hold it back until the next query, or the commit. */
   send(statement: Statement): Awaitable<unknown>;
-  /** Runs an UPDATE, and says how many rows it changed. Not every driver can. */
-  readonly update?: ((statement: Statement) => Promise<number>) | undefined;
+  /** Runs a write, and gives MySQL's count of the rows that it affected. Not every driver can. */
+  readonly execute?: ((statement: Statement) => Promise<number>) | undefined;
   /** Whether `send` does hold statements back, so that they cost no round trip. */
   readonly holdsBack?: boolean;
   /** Whether the `settings` of `Driver.transaction` are in force. */

@@ -46,17 +46,17 @@ const commitsIn = (commands: string[]): string[] =>
 
 describe.skipIf(missing("mysql"))("one new key and one insert take", () => {
   test.for([KNEX_MYSQL, KYSELY_MYSQL, TYPEORM_MYSQL, DRIZZLE_MYSQL])(
-    "9 statements and 1 commit through $name",
+    "8 statements and 1 commit through $name",
     async (stack, t) => {
       const commands = await commandsOfOneCall(t, stack);
 
-      expect([commands.length, commitsIn(commands).length], commands.join("\n")).toEqual([9, 1]);
+      expect([commands.length, commitsIn(commands).length], commands.join("\n")).toEqual([8, 1]);
     },
   );
 
-  test("12 round trips and 1 commit through Prisma, which prepares every statement", async (t) => {
+  test("10 round trips and 1 commit through Prisma, which prepares every statement", async (t) => {
     const commands = await commandsOfOneCall(t, PRISMA_MYSQL);
 
-    expect([commands.length, commitsIn(commands).length], commands.join("\n")).toEqual([12, 1]);
+    expect([commands.length, commitsIn(commands).length], commands.join("\n")).toEqual([10, 1]);
   });
 });

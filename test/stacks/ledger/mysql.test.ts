@@ -79,6 +79,29 @@ describe.skipIf(missing("mysql"))("on MySQL", () => {
     },
   );
 
+  // By default a client is told that it has affected a row which it has only found.
+  test.for([
+    ...[...HELD, PRISMA_MYSQL].map((stack) => ({ ...stack, flags: "FOUND_ROWS" })),
+    { ...KNEX_MYSQL, flags: "-FOUND_ROWS" },
+  ])("$name, with $flags: a key that has a row never passes for a new one", async (stack, t) => {
+    const rig = await ownRig(t, stack, { route: (url) => `${url}?flags=${stack.flags}` });
+    for (const field of [
+      TEA,
+      'forever(item: "jam")',
+      'seats(item: "box", seats: [1, 2])',
+      'book(item: "box", seats: [1, 2])',
+    ])
+      await rig.call(field);
+    const rows = await rig.claims();
+    const repeats = [TEA, 'forever(item: "jam")', "seats(seats: [2, 3])", "book(seats: [0, 1])"];
+
+    expect(await Promise.all(repeats.map((field) => rig.call(field)))).toEqual([
+      "tea #1",
+      ...Array(3).fill("DUPLICATE"),
+    ]);
+    expect([rig.callbacks(), await rig.claims()]).toEqual([4, rows]);
+  });
+
   test("a callback that swallows a deadlock does not overwrite the duplicate that has committed since", async (t) => {
     const rig = await ownRig(t, KNEX_MYSQL);
     const deadlock = await deadlocker(rig, t);

@@ -38,15 +38,20 @@ export const statements = new Statements({
 export const CLAIMS_BY_KEY = raw("dedupe_claims FORCE INDEX (PRIMARY)");
 /** How long the sweep leaves a placeholder alone. One is committed only by mistake, as by DDL in the callback. */
 const PLACEHOLDER_MS = 60_000;
+/** A `sweep_at` that never comes, as NULL does not. */
+const NEVER = 2 ** 52;
 
 /**
  * Locks each key's row, and first makes one that is long expired if there is none. When a transaction that did so
  * rolls back, those that wait for its row may deadlock. None of them has run its callback, so the losers start over.
+ *
+ * MySQL counts a row that it inserts as 1, and one that it changes as 2. One that it leaves as it was may count as 1
+ * too, depending on the client. So a row that exists is changed, in a way that does no harm if it is committed.
  */
 export function insertPlaceholders(digests: readonly string[], owner: string): Statement {
   const rows = digests.toSorted().map((digest) => sql`(${digest}, ${owner}, 0, ${NOW} + ${PLACEHOLDER_MS})`);
   return sql`INSERT INTO dedupe_claims (digest, fingerprint, expires_at, sweep_at) VALUES ${list(rows)}
-    ON DUPLICATE KEY UPDATE digest = digest`;
+    ON DUPLICATE KEY UPDATE sweep_at = IFNULL(sweep_at, ${NEVER}) + 1`;
 }
 
 /** The stored texts are JSON, where an escape means the same. So no connection's character set can damage them. */

@@ -47,10 +47,17 @@ function* lockTable(session: Session): Program<void> {
   }
 }
 
+/** What the transactions of one ledger have found out about its client. */
+interface Client {
+  /** Until it has, even a new row is read. A client that garbles rows then fails its first call, not its first duplicate. */
+  hasReadRow: boolean;
+}
+
 class MysqlTransaction extends SqlTransaction {
   /** The fingerprint of this transaction's placeholders. */
   readonly #owner = newOwner();
   readonly #session: Session;
+  readonly #client: Client;
   readonly #hasSettings: boolean;
   readonly #noWait: boolean;
   /** The keys that `missingKeys` found, if it was asked. No other key then needs an INSERT. */
@@ -66,9 +73,10 @@ class MysqlTransaction extends SqlTransaction {
   #proof: string | undefined;
   #writesBefore: number | undefined;
 
-  constructor(session: Session, noWait: boolean, missing: ReadonlySet<string> | undefined) {
+  constructor(session: Session, client: Client, noWait: boolean, missing: ReadonlySet<string> | undefined) {
     super(session, statements);
     this.#session = session;
+    this.#client = client;
     this.#hasSettings = session.hasSettings === true;
     this.#noWait = noWait;
     this.#missing = missing;
@@ -79,15 +87,28 @@ class MysqlTransaction extends SqlTransaction {
     this.#stage = "locked";
     if (this.#noWait) yield* lockTable(this.#session);
     const inserted = locked.filter((digest) => this.#missing?.has(digest) ?? true);
-    if (inserted.length > 0) yield* this.send(insertPlaceholders(inserted, this.#owner));
+    const affected = inserted.length > 0 ? yield* this.#insertPlaceholders(inserted) : undefined;
+    // If every row is new, there is nothing to read.
+    if (inserted.length === locked.length && affected === locked.length && this.#client.hasReadRow) {
+      for (const digest of locked) this.placeholders.add(digest);
+      return yield* this.read(onlyRead);
+    }
     const lock = sql`SELECT ${statements.claimColumns()} FROM ${CLAIMS_BY_KEY}
       WHERE digest IN (${list(locked)}) ${this.#forUpdate}`;
     const claims = claimsIn(locked.length > 0 ? yield* this.query(lock) : []);
     if (claims.size < locked.length)
       throw codedError(KEY_LOCKED, "A row was deleted before the ledger could lock it.");
+    if (claims.size > 0) this.#client.hasReadRow = true;
     for (const { digest, fingerprint } of claims.values())
       if (fingerprint === this.#owner) this.placeholders.add(digest);
     return new Map([...claims, ...(yield* this.read(onlyRead))]);
+  }
+
+  /** Gives MySQL's count of affected rows, if the driver can. */
+  *#insertPlaceholders(digests: readonly string[]): Program<number | undefined> {
+    const { execute } = this.#session;
+    const insert = insertPlaceholders(digests, this.#owner);
+    return execute ? yield* awaited(execute(insert)) : void (yield* this.send(insert));
   }
 
   *lockAttempt(id: string): Program<AttemptRow | undefined> {
@@ -96,15 +117,15 @@ class MysqlTransaction extends SqlTransaction {
 
   /** For one new key, an UPDATE that must find the placeholder is both the write and the proof. */
   override *write(rows: readonly ClaimRow[], graceMs: number): Program<void> {
-    const { update } = this.#session;
+    const { execute } = this.#session;
     const row = rows.length === 1 ? rows[0] : undefined;
-    if (!update || !row || this.#stage !== "unproven" || !this.placeholders.delete(row.digest))
+    if (!execute || !row || this.#stage !== "unproven" || !this.placeholders.delete(row.digest))
       return yield* super.write(rows, graceMs);
     const { digest, fingerprint, result, remainingMs } = row;
     const fill = sql`UPDATE ${CLAIMS_BY_KEY} SET fingerprint = ${fingerprint}, result = ${result},
       expires_at = ${statements.fromNow(remainingMs)}, sweep_at = ${statements.fromNow(remainingMs + graceMs)}
       WHERE digest = ${digest} AND fingerprint = ${this.#owner}`;
-    yield* this.#proveBy(async () => (await update(inAscii(fill))) === 1);
+    yield* this.#proveBy(async () => (await execute(inAscii(fill))) === 1);
   }
 
   protected *deleteRows(digests: readonly string[], ownAttemptId?: string): Program<void> {
@@ -128,7 +149,7 @@ class MysqlTransaction extends SqlTransaction {
       if (this.#hasSettings) yield* this.setSavepoint();
     } else {
       if (this.placeholders.size === 0) {
-        yield* this.send(insertPlaceholders([this.#owner], this.#owner));
+        yield* this.#insertPlaceholders([this.#owner]);
         this.placeholders.add(this.#owner);
       }
       [this.#proof] = this.placeholders;
@@ -238,6 +259,7 @@ function* sweepDue(session: Session, due: readonly string[]): Program<number> {
 const digestsIn = (rows: readonly Row[]): string[] => rows.map((row) => textIn(row, "digest"));
 
 export function mysqlDatabase(driver: Driver): Database {
+  const client: Client = { hasReadRow: false };
   return {
     async transaction(digests, body, options = {}) {
       const { info, noWait = false } = options;
@@ -247,7 +269,8 @@ export function mysqlDatabase(driver: Driver): Database {
       const mayQueue = !noWait && driver.appliesSettings?.(info) === true;
       let missing: Set<string> | undefined;
       if (!mayQueue) missing = digests.length > 0 ? await missingKeys(driver, digests, noWait) : new Set();
-      const open = (session: Session): SqlTransaction => new MysqlTransaction(session, noWait, missing);
+      const open = (session: Session): SqlTransaction =>
+        new MysqlTransaction(session, client, noWait, missing);
       return transactOn(driver, { ...opening, settings }, open, body);
     },
     ...plainReads(statements, (statement) => driver.query(statement)),

@@ -40,8 +40,8 @@ export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
   pool?(): object;
   /** Stands in for `transaction` where the user's callback will run. */
   onceTransaction?: ((body: Body<Tx>, neverEnds: boolean) => PromiseLike<unknown>) | undefined;
-  /** Runs an UPDATE on MySQL, and resolves with the number of rows that it changed. */
-  update?(tx: Tx, text: string, values: Value[]): Promise<unknown>;
+  /** Runs a write on MySQL, and resolves with the server's count of affected rows. */
+  execute?(tx: Tx, text: string, values: Value[]): Promise<unknown>;
   /** Runs a statement outside any transaction, which spares it a BEGIN and a COMMIT. */
   queryAlone?: ((text: string, values: Value[]) => Promise<readonly Row[]>) | undefined;
   /** Takes a MySQL connection from the pool for as long as `use` runs. */
@@ -87,12 +87,12 @@ function ormDriver<Tx>(
         `${name}: a query must resolve with an array of rows, each an object by column name.`,
       );
     }
-    const update = async ({ text, values }: Statement): Promise<number> =>
-      Number(await orm.update?.(tx, text, [...values]).catch(throwFromDatabase));
+    const execute = async ({ text, values }: Statement): Promise<number> =>
+      Number(await orm.execute?.(tx, text, [...values]).catch(throwFromDatabase));
     return {
       query,
       send,
-      update: orm.update && update,
+      execute: orm.execute && execute,
       hasSettings,
       run: (callback) => callback((orm.forCallback?.(tx) ?? tx) as never),
     };

@@ -147,7 +147,8 @@ export function mysqlLedger<Db extends DrizzleDatabase>(
       enter: refusingLateQueries,
       query: async (tx, sql, values) =>
         (await tx.session.client.query({ sql, nestTables: false, rowsAsArray: false }, values))[0],
-      update: async (tx, sql, values) => Object((await tx.session.client.query(sql, values))[0]).affectedRows,
+      execute: async (tx, sql, values) =>
+        Object((await tx.session.client.query(sql, values))[0]).affectedRows,
       survivesDisconnect: true,
     },
     options,

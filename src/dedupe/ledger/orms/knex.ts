@@ -92,7 +92,7 @@ export function knexLedger<Transaction extends KnexTransaction>(
       isTransaction: (tx) => tx?.isTransaction === true,
       query: async (tx, text, values) =>
         client.rowsOf((await tx.raw(text.replace(/\$\d+/g, "?"), values)) as never),
-      update: async (tx, text, values) =>
+      execute: async (tx, text, values) =>
         Object(client.rowsOf((await tx.raw(text, values)) as never)).affectedRows,
       survivesDisconnect: true,
     },

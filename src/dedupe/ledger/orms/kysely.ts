@@ -61,7 +61,7 @@ export function kyselyLedger<Transaction extends KyselyTransaction>(
       borrower: options?.dialect === "postgres" ? new Borrower() : undefined,
       isTransaction: (tx) => tx?.isTransaction === true,
       query: async (tx, text, values) => (await execute(tx, text, values)).rows,
-      update: async (tx, text, values) => (await execute(tx, text, values)).numAffectedRows,
+      execute: async (tx, text, values) => (await execute(tx, text, values)).numAffectedRows,
       survivesDisconnect: false,
     },
     options,

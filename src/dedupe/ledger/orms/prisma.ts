@@ -127,7 +127,7 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
       forCallback: nestingBatches,
       isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,
-      update: (tx, text, values) => answered(() => tx.$executeRawUnsafe(text, ...values)),
+      execute: (tx, text, values) => answered(() => tx.$executeRawUnsafe(text, ...values)),
       queryAlone:
         dialect === "mysql"
           ? (text, values) => query(prisma as unknown as PrismaTransaction, text, values) as Promise<Row[]>

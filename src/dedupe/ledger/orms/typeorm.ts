@@ -142,7 +142,7 @@ export function typeormLedger<Manager extends EntityManager>(
       isTransaction: (manager) => manager?.queryRunner?.isTransactionActive === true,
       // The manager's own `query` answers a DELETE with [rows, count].
       query: async ({ queryRunner }, text, values) => (await queryRunner?.query(text, values, true))?.records,
-      update: async ({ queryRunner }, text, values) =>
+      execute: async ({ queryRunner }, text, values) =>
         (await queryRunner?.query(text, values, true))?.affected,
       survivesDisconnect: true,
     },
