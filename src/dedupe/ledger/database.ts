@@ -78,7 +78,7 @@ export interface TransactionOptions {
   noWait?: boolean | undefined;
   /** Sets no time limit, however long the callback is idle. A `once` that has no keys never gets one. */
   neverEnds?: boolean | undefined;
-  /** Called if the connection fails, and gives up its place in the pool before the body has ended. */
+  /** Called if the connection gives up its place in the pool before the body has ended, as when it fails. */
   readonly onDiscard?: (() => void) | undefined;
 }
 

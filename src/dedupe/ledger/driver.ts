@@ -46,7 +46,7 @@ export interface Opening {
   readonly info?: GraphQLResolveInfo | undefined;
   /** Turns off any timer with which the ORM would end the transaction. */
   readonly neverEnds?: boolean | undefined;
-  /** As in `TransactionOptions`. An ORM keeps its connection to the end, and so never calls it. */
+  /** As in `TransactionOptions`. */
   readonly onDiscard?: (() => void) | undefined;
   /** Left out unless the driver can hold the connection around the transaction. */
   readonly settings?: SessionSettings | undefined;

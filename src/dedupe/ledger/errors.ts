@@ -103,9 +103,12 @@ const SIGNS_WITH_NETWORK: Signs = [
 /** The ledger's statements are short, so if one meets the user's statement timeout, the database is at fault. */
 const TIMEOUTS = ["57014", 3024, 1969];
 
-/** The transaction had been ended, or its connection closed, before the statement was sent. */
-const ENDED: readonly Sign[] = [
-  ...["25P03", "25P04", 4031, "P2028", CALLBACK_IDLE, "QueryRunnerAlreadyReleasedError"],
+/** A time limit of the database or the ORM had ended the transaction before the statement was sent. */
+const EXPIRED: readonly Sign[] = ["25P03", "25P04", 4031, "P2028", CALLBACK_IDLE];
+
+/** The connection had been closed by then, which an outage does too. */
+const CLOSED: readonly Sign[] = [
+  "QueryRunnerAlreadyReleasedError",
   /is not queryable$|connection is in closed state/,
 ];
 
@@ -115,6 +118,14 @@ const FROM_DATABASE = Symbol.for("graphql-dedupe.fromDatabase");
 /** Notes that the error is that of the ledger's own connection or statement, and not of the user's callback. */
 export function fromDatabase<T>(error: T): T {
   if (isObject(error)) Reflect.defineProperty(error, FROM_DATABASE, { value: true });
+  return error;
+}
+
+const MAYBE_AFTER_COMMIT = Symbol.for("graphql-dedupe.maybeAfterCommit");
+
+/** Notes that the error may be that of the user's code which ran after a successful COMMIT. */
+export function maybeAfterCommit<T>(error: T): T {
+  if (isObject(error)) Reflect.defineProperty(error, MAYBE_AFTER_COMMIT, { value: true });
   return error;
 }
 
@@ -185,7 +196,20 @@ export function errorKind(error: unknown): ErrorKind | undefined {
 
 export const hadNoTurn = (error: unknown): boolean => signsIn(layersOf(error))(NO_TURN);
 
-export const hadEnded = (error: unknown): boolean => ENDED.some(signsIn(layersOf(error)));
+export const hadExpired = (error: unknown): boolean => EXPIRED.some(signsIn(layersOf(error)));
+
+export const wasClosed = (error: unknown): boolean => CLOSED.some(signsIn(layersOf(error)));
+
+/** Whether the error shows that the transaction was rolled back. */
+export function provesRollback(error: unknown): boolean {
+  if (errorKind(error) !== "conflict") return false;
+  const layers = layersOf(error);
+  // PostgreSQL says so if a COMMIT fails to serialize. Prisma drops that, but wraps only the error of a query.
+  const isOfCommit =
+    layers.some(({ detail }) => /during commit attempt/.test(String(detail))) ||
+    layers[0]?.name === "DriverAdapterError";
+  return isOfCommit || !layers.some((layer) => MAYBE_AFTER_COMMIT in layer);
+}
 
 /** For the error of a statement that can wait only for the table's lock. */
 export function asTableLocked(cause: unknown): unknown {
@@ -263,6 +287,12 @@ export function outlivedTransaction(options?: ErrorOptions): Error {
   return new Error(
     "MySQL rolled back the transaction of ledger.once, as it does on a deadlock, and the callback went on. Whatever it wrote after that has committed by itself. Let a deadlock's error end the callback.",
     options,
+  );
+}
+
+export function leftOpen(): Error {
+  return new Error(
+    "The callback of ledger.once left its transaction open, so its writes were rolled back. Await every nested transaction inside it.",
   );
 }
 

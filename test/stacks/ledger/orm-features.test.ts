@@ -148,40 +148,18 @@ describe.skipIf(missing("postgres")).each([
   }
   const sell = (manager) => manager.query(SELL).then(() => "sold");
 
-  /** Resolves once a nested transaction has begun, which then never ends. */
-  const leaveNested = (manager) =>
-    new Promise((begun) => void manager.transaction(() => new Promise(() => begun(undefined))));
+  test.for(["lock_not_available", "deadlock_detected", "serialization_failure"])(
+    "is not retryable if a subscriber fails with %s after a commit that left no key",
+    async (failure, t) => {
+      const afterTransactionCommit = ({ manager }) => manager.query(`do 'begin raise ${failure}; end'`);
+      const { once, sales } = await open(t, { afterTransactionCommit });
 
-  test.for([
-    ["throws", fail, "failed"],
-    ["returns", () => "sold", "left its transaction open"],
-  ])("commits nothing of a callback that %s in a nested transaction", async ([, end, answer], t) => {
-    const { db, once, sales } = await open(t);
-    const callback = (manager) => sell(manager).then(() => leaveNested(manager).then(() => end()));
-
-    expect(await once(callback)).toMatch(answer);
-    await db.query("insert into sales values ('outside')");
-    expect(await sales()).toEqual(["outside"]);
-    expect([await once(sell), await sales()]).toEqual(["sold", ["outside", "tea"]]);
-  });
-
-  test("rolls back past a nested transaction under the option transaction too", async (t) => {
-    const { db, callerOn, sales } = await open(t);
-    const once = await callerOn(typeormLedger(db, { transaction: (body) => db.transaction(body) }), 0);
-    const callback = (manager) => sell(manager).then(() => leaveNested(manager).then(() => fail()));
-
-    expect([await once(callback), await once(sell), await sales()]).toEqual(["failed", "sold", ["tea"]]);
-  });
-
-  test("is not retryable if a subscriber fails after a commit that left no key", async (t) => {
-    const afterTransactionCommit = ({ manager }) => manager.query("do 'begin raise lock_not_available; end'");
-    const { once, sales } = await open(t, { afterTransactionCommit });
-
-    expect([await once(sell, 'mutex(item: "tea")'), await sales()]).toEqual([
-      expect.stringMatching("may or may not have been saved"),
-      ["tea"],
-    ]);
-  });
+      expect([await once(sell, 'mutex(item: "tea")'), await sales()]).toEqual([
+        expect.stringMatching("may or may not have been saved"),
+        ["tea"],
+      ]);
+    },
+  );
 
   test("logs its queries", async (t) => {
     const log = [];
@@ -374,6 +352,10 @@ describe.skipIf(missing("postgres")).each(POOLS)("Prisma on %s", (_name, wrap) =
       { maxWait: 30_000, timeout: 30_000 },
     );
 
-    expect([answer, await sales(), await claims()]).toEqual(["DEDUPE_UNAVAILABLE", ["tea"], []]);
+    expect([answer, await sales(), await claims()]).toEqual([
+      expect.stringMatching("outlasted the ORM's time limit"),
+      ["tea"],
+      [],
+    ]);
   });
 });

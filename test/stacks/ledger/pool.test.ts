@@ -2,7 +2,14 @@
 import { drizzle } from "drizzle-orm/node-postgres";
 import { describe, expect, test } from "vitest";
 import { postgresLedger } from "../../../src/dedupe/drizzle.js";
-import { knexLedger, kyselyLedger, pgLedger, prismaLedger, sqlLedger } from "../../../src/dedupe/sql.js";
+import {
+  knexLedger,
+  kyselyLedger,
+  pgLedger,
+  prismaLedger,
+  sqlLedger,
+  typeormLedger,
+} from "../../../src/dedupe/sql.js";
 import { PG } from "../../ledger/stack.js";
 import { fail, loadFirst, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
 import { missing } from "../../support/programs.js";
@@ -105,6 +112,31 @@ describe.skipIf(missing("postgres", "mysql"))("the limit on callbacks", () => {
       "DEDUPE_UNAVAILABLE",
     ]);
     expect(await crowd(rig, [rig.ledger])).toBe(1);
+  });
+
+  describe.concurrent("gets back the turn of a callback that hangs after its ORM has taken the connection back,", () => {
+    test.for([
+      ["Prisma on PostgreSQL", prismaLedger],
+      ["Prisma on ledgerPool", prismaLedger],
+      ["Prisma on MySQL", prismaLedger],
+      ["TypeORM on PostgreSQL", typeormLedger],
+      ["TypeORM 0.3.11 on PostgreSQL", typeormLedger],
+    ])("on %s", async ([name, makeLedger], t) => {
+      const rig = await ownRig(t, stackNamed(name), { connections: 1 });
+      const ledger = makeLedger(rig.db, { dialect: rig.stack.dialect, maxTransactions: 1 });
+      const call = (item, callback) =>
+        rig
+          .server({ ledger, resolve: (_args, info) => ledger.once(info, callback) })
+          .call(`replay(item: "${item}")`);
+      const hung = await rig.pause((wait) => call("jam", wait));
+      // Waits for the pool's one connection.
+      await rig.raw(rig.db, "select 1");
+
+      expect([await call("tea", () => "sold"), await hung.end()]).toEqual([
+        "sold",
+        expect.stringMatching("idle for too long"),
+      ]);
+    });
   });
 
   test("gets back the turn of a call that fails", async (t) => {

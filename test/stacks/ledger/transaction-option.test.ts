@@ -59,6 +59,39 @@ function suite(rig: Rig, [makeLedger, open]): void {
       ).toBe("serializable");
     });
 
+    test.runIf(dialect === "postgres")(
+      "is not retryable if it meets a deadlock after a commit that left no key",
+      async () => {
+        const deadlock = () => rig.raw(rig.db, "do 'begin raise deadlock_detected; end'");
+        const { call } = withOption((body) => open(rig.db, body).then(deadlock)).server();
+
+        expect([await call('mutex(item: "tea")'), await rig.sales()]).toEqual([
+          expect.stringMatching("may or may not have been saved"),
+          ["tea"],
+        ]);
+      },
+    );
+
+    test.runIf(dialect === "postgres")(
+      "is retryable if its COMMIT fails to serialize, even with no key",
+      async () => {
+        await rig.exec(
+          "begin isolation level serializable; select from sales; insert into sales values ('jam')",
+        );
+        const rivalFirst = (body) => async (tx) => {
+          await rig.raw(tx, "select item from sales");
+          await body(tx);
+          await rig.exec("commit");
+        };
+        const { call } = withOption((body) => open(rig.db, rivalFirst(body))).server();
+
+        expect([await call('mutex(item: "tea")'), await rig.sales()]).toEqual([
+          "DEDUPE_UNAVAILABLE",
+          ["jam"],
+        ]);
+      },
+    );
+
     test("that opens no transaction is told so, before any write", async () => {
       const outside = withOption((body) => body(rig.db.manager ?? rig.db));
 

@@ -6,7 +6,7 @@
 // server sees the same statements in the same order as if each had been sent at once.
 import { ignore, sleep } from "../../promises.js";
 import type { Row, Session, Statement } from "../driver.js";
-import { fromDatabase, lostTransaction } from "../errors.js";
+import { fromDatabase, leftOpen, lostTransaction } from "../errors.js";
 import { type Program, runAsync } from "../program.js";
 import { type PgClient, PgConnection, takesBatches } from "./pg-connection.js";
 
@@ -86,11 +86,8 @@ export class LentConnection {
     if (!connection) return void (await use(client, undefined));
     try {
       await use(standIn(client, { query: connection.query }), connection);
-      // TypeORM takes an open nested transaction for the one to commit, and reports a success.
-      if (connection.#inTransaction)
-        throw new Error(
-          "The callback of ledger.once left its transaction open, so its writes were rolled back. Await every nested transaction inside it.",
-        );
+      // No success may be reported without a COMMIT.
+      if (connection.#inTransaction) throw leftOpen();
     } finally {
       if (connection.#inTransaction) await connection.#connection.rollBack();
       connection.end();

@@ -6,8 +6,8 @@ import { mysqlDatabase } from "../dialects/mysql.js";
 import { type PostgresOptions, postgresDatabase } from "../dialects/postgres.js";
 import { sqliteDatabase } from "../dialects/sqlite.js";
 import { assertDialect, type Dialect } from "../dialects/tables.js";
-import type { Body, Driver, Row, Session, Statement, Value } from "../driver.js";
-import { errorKind, fromDatabase, throwFromDatabase } from "../errors.js";
+import type { Body, Driver, Opening, Row, Session, Statement, Value } from "../driver.js";
+import { errorKind, fromDatabase, maybeAfterCommit, throwFromDatabase } from "../errors.js";
 import { ledgerOn } from "../ledger.js";
 import { awaited, runAsync } from "../program.js";
 import { withSweepTimeout } from "../sweeper.js";
@@ -51,7 +51,9 @@ export interface Adapter<Tx> extends SqlLedgerOptions<Tx>, PostgresOptions {
   /** For an ORM that cannot, but may have been given a `ledgerPool`. */
   borrower?: Borrower | undefined;
   /** Runs around the body of every transaction, whoever has opened it. */
-  enter?(tx: Tx, body: Body<Tx>): Promise<unknown>;
+  enter?(tx: Tx, body: Body<Tx>, opening: Opening): Promise<unknown>;
+  /** Whether the ORM may run the user's hooks after its COMMIT, and reject with their errors. */
+  hasCommitHooks?: boolean;
   /** What the user's callback gets in place of `tx`. */
   forCallback?(tx: Tx): Tx;
   /** Tells the ORM's transaction from its client, where every statement would commit by itself. */
@@ -98,7 +100,8 @@ function ormDriver<Tx>(
     };
   }
 
-  const transaction: Driver["transaction"] = async (program, { info, neverEnds = false, settings } = {}) => {
+  const transaction: Driver["transaction"] = async (program, opening = {}) => {
+    const { info, neverEnds = false, settings } = opening;
     // The body's own outcome counts: an ORM may drop its value, or replace its error with that of the ROLLBACK.
     let running: Promise<unknown> | undefined;
     let connection: LentConnection | undefined;
@@ -108,7 +111,7 @@ function ormDriver<Tx>(
     }
     const bodyWith = (hasSettings: boolean, lent?: LentConnection): Body<Tx> => {
       const body: Body<Tx> = (tx) => (running = run(sessionOf(tx, hasSettings), lent));
-      return (tx) => orm.enter?.(tx, body) ?? body(tx);
+      return (tx) => orm.enter?.(tx, body, opening) ?? body(tx);
     };
     const checked: Body<Tx> = async (tx) => {
       if (orm.isTransaction?.(tx) !== false) return bodyWith(false)(tx);
@@ -125,9 +128,12 @@ function ormDriver<Tx>(
         await orm.lend((tx, lent) => bodyWith(false, lent)(tx));
       else await (orm.borrower?.announcing(open) ?? open());
     } catch (error) {
+      // The ORM is done with its connection, though the callback may hang.
+      opening.onDiscard?.();
       await running;
       // Prisma's error for a COMMIT leaves out what the ledger needs to know of its own statements.
-      throw fromDatabase(errorKind(connection?.commitError) ? connection?.commitError : error);
+      if (errorKind(connection?.commitError)) throw fromDatabase(connection?.commitError);
+      throw fromDatabase(orm.hasCommitHooks || (info && openOnce) ? maybeAfterCommit(error) : error);
     }
     if (!running)
       throw new TypeError(`${name}: transaction must call its body, and return the ORM's promise.`);
@@ -170,6 +176,7 @@ export function sqlLedger<Transaction>(options: SqlLedgerOptions<Transaction>): 
       dialect: options.dialect,
       transaction: (body) => options.transaction(body),
       query: (tx, text, values) => options.query(tx, text, values),
+      hasCommitHooks: true,
       survivesDisconnect: false,
     },
     { maxTransactions: options.maxTransactions },

@@ -1,7 +1,7 @@
 // A callback that also queries through the pool needs a second connection. If callbacks held them all, each
 // would wait for another's for ever. So they take turns, and leave one connection to everything else.
 import { type Check, integer } from "../../options.js";
-import type { Database } from "../database.js";
+import type { Database, TransactionOptions } from "../database.js";
 import { codedError, NO_TURN } from "../errors.js";
 import { sizeOf } from "./pool-size.js";
 
@@ -100,8 +100,13 @@ export function withPoolLimit(
         hasTurn = false;
       };
       try {
+        // Named one by one, since spreading a call's options takes 1% of its time.
         const { info, noWait, neverEnds } = options;
-        return await database.transaction(digests, body, { info, noWait, neverEnds, onDiscard: giveBack });
+        const own = { info, noWait, neverEnds, onDiscard: giveBack } satisfies Record<
+          keyof TransactionOptions,
+          unknown
+        >;
+        return await database.transaction(digests, body, own);
       } finally {
         giveBack();
       }

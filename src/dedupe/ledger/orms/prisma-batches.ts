@@ -56,6 +56,10 @@ function extendOnce(prisma: Extensible): object {
   return extended;
 }
 
+/** The client's `transactionOptions.timeout`, or Prisma's default. */
+export const timeoutOf = (prisma: object): number =>
+  Object(prisma)._engineConfig?.transactionOptions?.timeout ?? 5000;
+
 /** Opens a transaction whose queries no extension can take out of it. */
 export function openTransaction<Tx>(
   prisma: PrismaClient<Tx>,

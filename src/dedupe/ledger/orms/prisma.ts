@@ -13,6 +13,7 @@ import {
   type Operation,
   openTransaction,
   type PrismaClient,
+  timeoutOf,
 } from "./prisma-batches.js";
 import { prismaClasses, withRowClasses } from "./row-classes.js";
 
@@ -123,7 +124,13 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
           ? mysqlTransaction(prisma, body, neverEnds)
           : openTransaction(prisma, body, neverEnds ? { timeout: NEVER_MS } : {}),
       borrower: dialect === "postgres" ? new Borrower() : undefined,
-      enter: failingWithBatches,
+      enter(tx, body, { neverEnds, onDiscard }) {
+        const expires = options.transaction !== undefined || (dialect === "postgres" && !neverEnds);
+        if (!expires || !onDiscard) return failingWithBatches(tx, body);
+        // Prisma then takes its connection back, and says nothing until the callback has ended.
+        const expiry = setTimeout(onDiscard, timeoutOf(prisma)).unref();
+        return failingWithBatches(tx, body).finally(() => clearTimeout(expiry));
+      },
       forCallback: nestingBatches,
       isTransaction: (tx) => hasMethods(tx, "$queryRawUnsafe") && !hasMethods(tx, "$connect"),
       query,

@@ -6,11 +6,14 @@ import { holding, type MysqlConnection } from "../drivers/held-connection.js";
 import { endsTransaction, refusingLate, type Send } from "../drivers/late-queries.js";
 import { LentConnection } from "../drivers/lent-connection.js";
 import { type LentBody, type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
+import type { PgClient } from "../drivers/pg-connection.js";
+import { leftOpen } from "../errors.js";
 import { typeormClasses, withRowClasses } from "./row-classes.js";
 
 interface EntityManager {
   readonly queryRunner?: {
     readonly isTransactionActive: boolean;
+    connect(): Promise<Pick<PgClient, "on" | "off">>;
     query(
       text: string,
       values: unknown[],
@@ -52,6 +55,31 @@ const rollingBackAll =
   (send: Send): Send =>
   (...args) =>
     /^ROLLBACK TO SAVEPOINT /.test(String(args[0])) ? send("ROLLBACK") : send(...args);
+
+/** How many transactions are open on the manager, one inside another. */
+const depthOf = ({ queryRunner }: EntityManager): unknown => Object(queryRunner).transactionDepth;
+
+/** TypeORM would take a nested transaction that is still open for the one to commit, and report a success. */
+async function closingNested<Manager extends EntityManager>(
+  manager: Manager,
+  body: Body<Manager>,
+): Promise<unknown> {
+  const depth = depthOf(manager);
+  const value = await body(manager);
+  if (depthOf(manager) !== depth) throw leftOpen();
+  return value;
+}
+
+/** On PostgreSQL, TypeORM hands a connection back to its pool as soon as it fails. */
+async function reportingLoss(
+  { queryRunner }: EntityManager,
+  onLost: () => void,
+  run: () => Promise<unknown>,
+): Promise<unknown> {
+  const client = await queryRunner?.connect();
+  client?.on("error", onLost);
+  return run().finally(() => client?.off("error", onLost));
+}
 
 /** TypeORM goes on sending a failed transaction's queries until its ROLLBACK has been answered. */
 function refusingLateQueries<Manager extends EntityManager>(
@@ -138,7 +166,11 @@ export function typeormLedger<Manager extends EntityManager>(
         }
       },
       lend: (body) => lend(dataSource, body),
-      enter: refusingLateQueries,
+      enter(manager, body, { onDiscard }) {
+        const run = (): Promise<unknown> => refusingLateQueries(manager, () => closingNested(manager, body));
+        return dialect === "postgres" && onDiscard ? reportingLoss(manager, onDiscard, run) : run();
+      },
+      hasCommitHooks: true,
       isTransaction: (manager) => manager?.queryRunner?.isTransactionActive === true,
       // The manager's own `query` answers a DELETE with [rows, count].
       query: async ({ queryRunner }, text, values) => (await queryRunner?.query(text, values, true))?.records,

@@ -10,7 +10,7 @@ import {
   type Rejection,
 } from "../../rejections.js";
 import type { Database, Transaction } from "../database.js";
-import { errorKind, isTransient } from "../errors.js";
+import { errorKind, isTransient, provesRollback } from "../errors.js";
 import type { Program } from "../program.js";
 import { Attempt } from "../steps/attempt.js";
 import { Try } from "../steps/try.js";
@@ -173,7 +173,7 @@ export class Transactions {
     if (!isTransient(error)) return error;
     const kind = errorKind(error);
     // Not only a lost connection can hide a commit: the error may be that of a hook which the ORM runs after it.
-    if (kind !== "conflict" && options?.mayCommit && !stopsRetry(this.call))
+    if (options?.mayCommit && !stopsRetry(this.call) && !provesRollback(error))
       return commitUnknown(this.call, error);
     // A resolver may have its own handling of a lost connection, or of a transaction that failed after its callback.
     if (kind === "unreachable" || options?.hasEffects) return this.noteTransient(error);
