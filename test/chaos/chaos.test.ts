@@ -6,8 +6,11 @@ import { missing } from "../support/programs.js";
 
 const MAIN = fileURLToPath(new URL("main.ts", import.meta.url));
 
-async function chaos(flags: string): Promise<{ code: number | null; output: string }> {
-  const args = `--orders 600 --rate 60 --servers 2 ${flags}`.split(" ");
+async function chaos(
+  flags: string,
+  size = "--orders 600 --rate 60 --servers 2",
+): Promise<{ code: number | null; output: string }> {
+  const args = `${size} ${flags}`.split(" ");
   const child = startProcess(process.execPath, ["--import=tsx", MAIN, ...args]);
   return { code: await child.exited, output: child.output() };
 }
@@ -51,6 +54,14 @@ describe.skipIf(missing("redis"))(
       expect(output).toMatch(/^orders in the database +600$/m);
       for (const fault of ["PostgreSQL restarted", "PostgreSQL crashed", "store's table emptied"])
         expect(output).toContain(`1 × ${fault}`);
+    });
+
+    test.skipIf(missing("postgres"))("every order is stored once through a server on each ORM", async () => {
+      const { code, output } = await chaos("--orms --faults 8", "--orders 300 --rate 30");
+      expect(code, output).toBe(0);
+      expect(output).toMatch(/^acknowledged orders +300$/m);
+      expect(output).toMatch(/^orders in the database +300$/m);
+      expect(output).toContain("1 × PostgreSQL connections cut");
     });
 
     test("with the ledger taken out, duplicates are found", async () => {

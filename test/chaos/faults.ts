@@ -1,5 +1,6 @@
 // What can go wrong, and the seeded schedule of when it does.
 import { setTimeout as sleep } from "node:timers/promises";
+import { queryMysql } from "../support/mysql.js";
 import { query } from "../support/postgres.js";
 import { type Random, seeded } from "../support/random.js";
 import { LEASE_MS, type Rig, type RigOptions } from "./rig.js";
@@ -91,6 +92,20 @@ const POSTGRES_CUT: Fault = {
   },
 };
 
+const MYSQL_CUT: Fault = {
+  name: "MySQL connections cut",
+  lane: "servers",
+  async strike({ databaseUrl }) {
+    const others =
+      "select id from information_schema.processlist where db = database() and id <> connection_id()";
+    const connections = await queryMysql<{ id: number }>(databaseUrl, others);
+    // One may have closed meanwhile.
+    await Promise.allSettled(connections.map(({ id }) => queryMysql(databaseUrl, `kill ${id}`)));
+  },
+};
+
+const DATABASE_FAULTS = { sqlite: [], postgres: [POSTGRES_CUT], mysql: [MYSQL_CUT] };
+
 /** They share the servers' lane: each needs PostgreSQL to be up, and so does a server that starts. */
 const POSTGRES_STORE_FAULTS: Fault[] = [
   {
@@ -133,7 +148,7 @@ export function schedule(
 ): Map<number, Fault> {
   const random = seeded(seed, "schedule");
   const ofStore = postgresStore ? POSTGRES_STORE_FAULTS : REDIS_FAULTS;
-  const kinds = [...SERVER_FAULTS, ...ofStore, ...(database === "postgres" ? [POSTGRES_CUT] : []), ...more];
+  const kinds = [...SERVER_FAULTS, ...ofStore, ...DATABASE_FAULTS[database], ...more];
   const stretch = Math.floor(orders / (faults + 2));
   const deck: Fault[] = [];
   return new Map(

@@ -28,12 +28,13 @@ export interface OrderRow {
 /** Each broken promise, with a line for every order that shows it. */
 export type Violations = Record<"duplicated" | "lost" | "disagreeing" | "refused" | "partial", string[]>;
 
-export function readOrders(databaseUrl: string): Promise<OrderRow[]> {
+export async function readOrders(databaseUrl: string): Promise<OrderRow[]> {
   const stored = "select count(*) from order_items where order_id = orders.id";
-  return readRows(
+  const rows = await readRows<OrderRow>(
     databaseUrl,
-    `select cast(id as text) as id, note, cast(item_count - (${stored}) as integer) as missing from orders`,
+    `select id, note, item_count - (${stored}) as missing from orders`,
   );
+  return rows.map(({ id, note, missing }) => ({ id: String(id), note, missing: Number(missing) }));
 }
 
 export function check(intents: Intent[], rows: OrderRow[]): Violations {

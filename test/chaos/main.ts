@@ -3,6 +3,7 @@ import { Command, Option } from "commander";
 import { buildBaseline } from "../../bench/baseline.js";
 import { atLeast } from "../support/flags.js";
 import { install } from "../support/programs.js";
+import { ORMS, serversOnOrms } from "./orms.js";
 import { runPayments } from "./payments/run.js";
 import type { ChaosOptions } from "./play.js";
 import { report } from "./report.js";
@@ -39,25 +40,34 @@ const command = new Command("npm run chaos --")
       .conflicts("ledger"),
   )
   .addOption(
+    new Option("--orms", "take the orders through one server on each ORM, on postgres (the default) or mysql")
+      .implies({ database: "postgres" })
+      .conflicts(["topology", "servers", "payments", "postgresStore", "ledger"]),
+  )
+  .addOption(
     new Option(
       "--upgrade-from <commit>",
       "start the servers on that commit, upgrade them one by one, and then roll them back",
     ).conflicts(["payments", "postgresStore", "ledger"]),
   )
   .parse();
-const options = command.opts<ChaosOptions & { payments?: true; upgradeFrom?: string }>();
+const options = command.opts<ChaosOptions & { payments?: true; orms?: true; upgradeFrom?: string }>();
 if (options.payments && options.database !== "postgres") command.error("error: --payments needs postgres");
 if (options.postgresStore && options.database !== "postgres")
   command.error("error: --postgres-store needs postgres");
+if (options.orms && options.database === "sqlite") command.error("error: --orms needs postgres or mysql");
+if (!options.orms && options.database === "mysql") command.error("error: mysql needs --orms");
+if (options.orms) options.servers = ORMS[options.database].length;
 if (options.orders < options.faults + 2) command.error("error: --orders must be at least --faults plus 2");
 
 install("redis");
-if (options.database === "postgres") install("postgres");
+if (options.database !== "sqlite") install(options.database);
 
 console.log(`Chaos with ${JSON.stringify(options)}`);
 if (options.upgradeFrom) options.oldRoot = buildBaseline(options.upgradeFrom).root;
+const servers = options.orms && serversOnOrms(options);
 const { text, violations } = options.payments
   ? await runPayments(options, console.log)
-  : await runChaos(options, console.log).then((result) => ({ ...result, text: report(result) }));
+  : await runChaos(options, console.log, servers).then((result) => ({ ...result, text: report(result) }));
 console.log(`\n${text}`);
 if (Object.values(violations).some((lines) => lines.length > 0)) process.exitCode = 1;

@@ -1,11 +1,12 @@
 // Everything that a chaos run breaks: built servers behind proxies, a Redis topology and a database.
 import { newSqlitePath } from "../support/database.js";
+import { startMysql } from "../support/mysql.js";
 import { type Postgres, startPostgres } from "../support/postgres.js";
 import { startProxy, type TcpProxy } from "../support/proxy.js";
 import { type Server, startServer } from "../support/server.js";
 import { NO_REDIS, TOPOLOGIES, type Topology } from "./topologies.js";
 
-export const DATABASES = ["sqlite", "postgres"] as const;
+export const DATABASES = ["sqlite", "postgres", "mysql"] as const;
 
 /** Short, so that many pauses past it fit into one run. */
 export const LEASE_MS = 1000;
@@ -56,12 +57,13 @@ export async function startRig(
   { topology, database, servers, ledger, postgresStore, oldRoot }: RigOptions,
   launch: Launch = (env) => startServer(env, undefined, oldRoot),
 ): Promise<Rig> {
-  const [redis, postgres] = await Promise.all([
+  const [redis, postgres, mysql] = await Promise.all([
     postgresStore ? NO_REDIS : TOPOLOGIES[topology](),
     // No fault crashes the machine, so waiting for the disk would only slow the run.
     database === "postgres" ? startPostgres({ args: ["-c", "fsync=off"] }) : undefined,
+    database === "mysql" ? startMysql() : undefined,
   ]);
-  const databaseUrl = (await postgres?.createDatabase()) ?? newSqlitePath();
+  const databaseUrl = (await (postgres ?? mysql)?.createDatabase()) ?? newSqlitePath();
   const env = {
     ...redis.env,
     DATABASE_URL: databaseUrl,
@@ -81,7 +83,7 @@ export async function startRig(
   }
   async function stop(): Promise<void> {
     await Promise.all(hosts.flatMap(({ server, proxy }) => [kill(server), proxy.stop()]));
-    await Promise.all([redis.stop(), postgres?.stop()]);
+    await Promise.all([redis.stop(), postgres?.stop(), mysql?.stop()]);
   }
   return { hosts, redis, postgres, databaseUrl, crashes, kill, stop };
 }

@@ -1,10 +1,10 @@
-// One chaos run of orders on the packaged server.
+// One chaos run of orders.
 import { seeded } from "../support/random.js";
-import { newCustomer } from "../support/shop.js";
+import { type NewOrder, newCustomer } from "../support/shop.js";
 import { placeOrder } from "./customer.js";
 import { check, type Intent, readOrders, type Violations } from "./history.js";
 import { type ChaosOptions, play, type Strike, type Workload } from "./play.js";
-import { startRig } from "./rig.js";
+import { type Launch, type Rig, startRig } from "./rig.js";
 
 export interface ChaosResult {
   intents: Intent[];
@@ -13,14 +13,28 @@ export interface ChaosResult {
   violations: Violations & { crashed: string[] };
 }
 
+/** The servers that take the orders. */
+export interface Servers {
+  /** By default they are the packaged server. */
+  readonly launch?: Launch;
+  /** Makes the shop ready, and gives a maker of orders, which differ by their note. */
+  open(rig: Rig): Promise<(note: string) => NewOrder>;
+}
+
+const PACKAGED: Servers = { open: ({ hosts }) => newCustomer(hosts[0].url) };
+
 /** With more, a request can sit unread in a socket for longer than the window, and is rightly a new order. */
 const MAX_OPEN_CALLS = 300;
 
-export async function runChaos(options: ChaosOptions, log: (line: string) => void): Promise<ChaosResult> {
-  const rig = await startRig(options);
+export async function runChaos(
+  options: ChaosOptions,
+  log: (line: string) => void,
+  { launch, open }: Servers = PACKAGED,
+): Promise<ChaosResult> {
+  const rig = await startRig(options, launch);
   try {
     const shop = { urls: rig.hosts.map(({ url }) => url), openCalls: 0 };
-    const orderFor = await newCustomer(shop.urls[0] as string);
+    const orderFor = await open(rig);
     const workload: Workload<Intent> = {
       isFull: () => shop.openCalls >= MAX_OPEN_CALLS,
       visit: (order, dueAt) =>

@@ -28,6 +28,8 @@ export interface Client {
   readonly ledger;
   /** The library's handle outside any transaction. */
   readonly db;
+  /** A `pg.Pool` whose errors the library leaves to its user. */
+  readonly pool?;
   /** Writes a sale through the library's own query API. */
   insert(tx, item: string): unknown;
   /** Runs any SQL on `tx` or `db`, and gives a SELECT's rows. */

@@ -56,6 +56,7 @@ export async function startServer(
   env: Record<string, string> = {},
   cwd = tempDir(),
   root = ROOT,
+  start = startCommand,
 ): Promise<Server> {
   const port = await reservePort();
   const origin = `http://${LOOPBACK}:${port}`;
@@ -63,7 +64,7 @@ export async function startServer(
   let child: Child;
 
   async function launch(): Promise<void> {
-    child = startCommand(["serve"], { ...env, PORT: `${port}` }, cwd, root);
+    child = start(["serve"], { ...env, PORT: `${port}` }, cwd, root);
     // The log line that says "listening" is not printed at every LOG_LEVEL.
     await child.ready(async () => (await fetch(`${origin}/healthz`, { method: "HEAD" })).ok);
   }

@@ -38,7 +38,10 @@ export function createOrder(
 export async function newCustomer(url: string): Promise<(note: string) => NewOrder> {
   const { data, errors } = await createUser(url, { name: "Customer", age: 150, sex: "OTHER" });
   if (!data?.createUser) throw new Error(`createUser failed: ${JSON.stringify(errors)}`);
-  const userId = data.createUser.id;
+  return ordersOf(data.createUser.id);
+}
+
+export function ordersOf(userId: string): (note: string) => NewOrder {
   const items = [
     { sku: "tea", quantity: 2, unitPriceCents: 450 },
     { sku: "cup", quantity: 1, unitPriceCents: 900 },

@@ -17,10 +17,16 @@ const DIALECTS = {
 };
 
 export function connect({ url, dialect, connections }: Target, wrapPool = (pool) => pool): Client {
-  const db = new Kysely({ dialect: DIALECTS[dialect](url, connections, wrapPool) });
+  let pool: pg.Pool | undefined;
+  function wrap(own: pg.Pool) {
+    pool = own;
+    return wrapPool(own);
+  }
+  const db = new Kysely({ dialect: DIALECTS[dialect](url, connections, wrap) });
   return {
     ledger: kyselyLedger(db, { dialect }),
     db,
+    pool,
     insert: (tx, item) => tx.insertInto("sales").values({ item }).execute(),
     raw: async (tx, text) => (await sql.raw(text).execute(tx)).rows,
     close: () => db.destroy(),
