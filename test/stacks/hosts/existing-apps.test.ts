@@ -126,6 +126,13 @@ describe.skipIf(missing("redis", "postgres"))("an app that already exists", { ti
       onTestFinished(async () => void (await child.end("SIGKILL")));
       return child;
     }
+    /** How many keys are kept, in whichever store the app has. */
+    async function kept(): Promise<number> {
+      const names = await redis.call<string[]>("KEYS", "*");
+      const records = names.length > 0 ? await redis.call<string[]>("MGET", ...names) : [];
+      const rows = await query(url, "SELECT FROM dedupe.dedupe_store WHERE state = 'kept'").catch(() => []);
+      return records.filter((record) => record?.startsWith("k|")).length + rows.length;
+    }
     async function start() {
       const child = run("main.js");
       const address = await child.ready(() => /Listening on (\S+)/.exec(child.output())?.[1]);
@@ -134,12 +141,24 @@ describe.skipIf(missing("redis", "postgres"))("an app that already exists", { ti
         const { data, errors } = await graphql(address, `mutation { it: ${field} }`, {}, options);
         return errors?.[0].extensions.code ?? data?.it;
       }
+      const order = (sku = "tea", headers = {}) => call(`createOrder(sku: "${sku}")`, headers);
+      const events = () => (child.output().match(/^\{$.*?^\}$/gms) ?? []).map(membersOf);
+      /** An observed call does not wait for a slow store, so this waits for the first one's key and the second's event. */
+      async function observeTwice(headers = {}) {
+        const [keptBefore, eventsBefore] = [await kept(), events().length];
+        const first = await order("tea", headers);
+        await until(async () => (await kept()) > keptBefore);
+        const second = await order("tea", headers);
+        await until(() => events().length > eventsBefore);
+        return [first, second];
+      }
       return {
         child,
         call,
-        order: (sku = "tea", headers = {}) => call(`createOrder(sku: "${sku}")`, headers),
+        order,
+        observeTwice,
         setFlag: (name: string, value: string) => call(`setFlag(name: "${name}", value: "${value}")`),
-        events: () => (child.output().match(/^\{$.*?^\}$/gms) ?? []).map(membersOf),
+        events,
       };
     }
     return { url, run, start, orders: async () => (await query(url, "SELECT FROM orders")).length };
@@ -151,12 +170,11 @@ describe.skipIf(missing("redis", "postgres"))("an app that already exists", { ti
     ["NestJS and Redis", nest, buildNest],
   ])("on %s", (_, { observing, withFlags }, build) => {
     test("step 1 changes no answer, and reports each duplicate", async () => {
-      const { order, events } = await (await deploy(await build(observing.files))).start();
+      const { observeTwice, events } = await (await deploy(await build(observing.files))).start();
       const [guest, keyed] = [{ authorization: "" }, { "idempotency-key": "a" }];
       const answers = [];
-      for (const headers of [guest, guest, {}, {}, keyed, keyed]) answers.push(await order("tea", headers));
+      for (const headers of [guest, {}, keyed]) answers.push(...(await observeTwice(headers)));
       expect(answers).toEqual([1, 2, 3, 4, 5, 6]);
-      await until(() => events().length >= 3);
       expect(events()).toMatchObject([
         {
           type: "observed",
@@ -171,15 +189,15 @@ describe.skipIf(missing("redis", "postgres"))("an app that already exists", { ti
     });
 
     test("after step 4 a flag enforces one field at once, and switches it off, and no update is lost", async () => {
-      const { order, setFlag } = await (await deploy(await build(withFlags.files))).start();
-      expect([await order(), await order()]).toEqual([1, 2]);
+      const { order, observeTwice, setFlag } = await (await deploy(await build(withFlags.files))).start();
+      expect(await observeTwice()).toEqual([1, 2]);
+      await setFlag("Mutation.setFlag", "enforce");
       await setFlag("Mutation.createOrder", "enforce");
       expect(await order()).toBe(1);
       const underKey = (key: string) => order("tea", { "idempotency-key": key });
       expect([await underKey("a"), await underKey("b"), await underKey("a")]).toEqual([3, 4, 3]);
       expect(await order("tea", { authorization: "" })).toBe("CALLER_REQUIRED");
 
-      await setFlag("Mutation.setFlag", "enforce");
       for (const mode of ["off", "enforce", "off"])
         expect(await setFlag("Mutation.createOrder", mode)).toBe(mode);
       expect(await order()).toBe(5);
