@@ -1,6 +1,6 @@
 import type { GraphQLResolveInfo } from "graphql";
 import { attachedTo } from "../claim.js";
-import type { GuardHost } from "../engine/database-guard.js";
+import type { DatabaseGuard, GuardHost } from "../engine/database-guard.js";
 import type { Running } from "../engine/running.js";
 import { START_GUARD } from "../engine/start-guard.js";
 import type { AsyncLedger, Ledger } from "../types.js";
@@ -23,7 +23,7 @@ export function ledgerOn<Tx>(database: Database): AsyncLedger<Tx> {
     // The call's guard is this ledger's, and so is its session.
     return (running.openSession("ledger.once") as Session).once(callback, options, info);
   }
-  const start = (host: GuardHost) => startGuard(database, host);
+  const start = (host: GuardHost): DatabaseGuard => startGuard(database, host);
   return { once, [DATABASE]: database, [START_GUARD]: start } as AsyncLedger<Tx>;
 }
 

@@ -34,6 +34,9 @@ interface Join {
   readonly attemptId: string;
 }
 
+/** What is in a call's way. */
+export type Verdict = LedgerReplay | Reject | Join;
+
 interface Situation {
   /** The attempt to lock first. */
   readonly attemptId: string | undefined;
@@ -51,7 +54,7 @@ function* judge(
   tx: Transaction,
   call: Call,
   { attemptId, hasJoined, usesSteps }: Situation,
-): Program<NoConflict | LedgerReplay | Reject | Join> {
+): Program<NoConflict | Verdict> {
   const { rule, identity } = call;
   const { digests } = identity.keySet;
 
@@ -111,7 +114,7 @@ export function judged<T>(
   call: Call,
   situation: Situation,
   body: Body<T>,
-): (tx: Transaction) => Program<T | LedgerReplay | Reject | Join> {
+): (tx: Transaction) => Program<T | Verdict> {
   // A generator function that is made anew for each call would slow every program that runs it.
   return (tx) => judgeAndRun(tx, call, situation, body);
 }

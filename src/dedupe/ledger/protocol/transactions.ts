@@ -2,13 +2,7 @@ import { ageMsOf, type Call, waitMsOf } from "../../engine/call.js";
 import type { Lease } from "../../engine/database-guard.js";
 import { report } from "../../engine/reporting.js";
 import { ignore } from "../../promises.js";
-import {
-  attemptUnfinished,
-  inProgress,
-  isRejection,
-  RETRY_AFTER_MS,
-  type Rejection,
-} from "../../rejections.js";
+import { attemptUndoing, inProgress, isRejection, RETRY_AFTER_MS, type Rejection } from "../../rejections.js";
 import type { Database, Transaction } from "../database.js";
 import { errorKind, isTransient, provesRollback } from "../errors.js";
 import type { Program } from "../program.js";
@@ -23,7 +17,7 @@ import { type TransactOptions, transact } from "./transact.js";
 function errorFor(objection: Objection, action: Action, { rule }: Call): Error {
   switch (objection) {
     case "undoing":
-      return attemptUnfinished(rule);
+      return attemptUndoing(rule);
     case "stepTooLate":
       return new Error("step must come before ledger.once and abandon, not inside or after them.");
     case "onceTwice":
