@@ -104,7 +104,13 @@ const SIGNS_WITH_NETWORK: Signs = [
 const TIMEOUTS = ["57014", 3024, 1969];
 
 /** A time limit of the database or the ORM had ended the transaction before the statement was sent. */
-const EXPIRED: readonly Sign[] = ["25P03", "25P04", 4031, "P2028", CALLBACK_IDLE];
+const EXPIRED: readonly Sign[] = [
+  "25P03",
+  "25P04",
+  4031,
+  { code: "P2028", unless: /Unable to start a transaction/ },
+  CALLBACK_IDLE,
+];
 
 /** The connection had been closed by then, which an outage does too. */
 const CLOSED: readonly Sign[] = [
@@ -201,15 +207,8 @@ export const hadExpired = (error: unknown): boolean => EXPIRED.some(signsIn(laye
 export const wasClosed = (error: unknown): boolean => CLOSED.some(signsIn(layersOf(error)));
 
 /** Whether the error shows that the transaction was rolled back. */
-export function provesRollback(error: unknown): boolean {
-  if (errorKind(error) !== "conflict") return false;
-  const layers = layersOf(error);
-  // PostgreSQL says so if a COMMIT fails to serialize. Prisma drops that, but wraps only the error of a query.
-  const isOfCommit =
-    layers.some(({ detail }) => /during commit attempt/.test(String(detail))) ||
-    layers[0]?.name === "DriverAdapterError";
-  return isOfCommit || !layers.some((layer) => MAYBE_AFTER_COMMIT in layer);
-}
+export const provesRollback = (error: unknown): boolean =>
+  errorKind(error) === "conflict" && !layersOf(error).some((layer) => MAYBE_AFTER_COMMIT in layer);
 
 /** For the error of a statement that can wait only for the table's lock. */
 export function asTableLocked(cause: unknown): unknown {

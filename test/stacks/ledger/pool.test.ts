@@ -12,6 +12,7 @@ import {
 } from "../../../src/dedupe/sql.js";
 import { PG } from "../../ledger/stack.js";
 import { fail, loadFirst, ownRig, type Rig, unavailable } from "../../ledger/suite/rig.js";
+import { lockWaiters } from "../../support/postgres.js";
 import { missing } from "../../support/programs.js";
 import { ALL_STACKS, KNEX_MYSQL, KYSELY_MYSQL, PRISMA_POSTGRES, stackNamed } from "./stacks.js";
 
@@ -138,6 +139,33 @@ describe.skipIf(missing("postgres", "mysql"))("the limit on callbacks", () => {
       ]);
     });
   });
+
+  test.concurrent.for([
+    ["a query that is still running", () => ({})],
+    [
+      "a longer timeout of its own",
+      (db) => ({ transaction: (body) => db.$transaction(body, { timeout: 60_000 }) }),
+    ],
+  ])(
+    "leaves a callback on Prisma its turn past the client's timeout, if %s keeps its connection",
+    async ([, optionsFor], t) => {
+      const rig = await ownRig(t, PRISMA_POSTGRES);
+      const ledger = prismaLedger(rig.db, { dialect: "postgres", maxTransactions: 1, ...optionsFor(rig.db) });
+      const call = (item, callback) =>
+        rig
+          .server({ ledger, resolve: (_args, info) => ledger.once(info, callback) })
+          .call(`replay(item: "${item}")`);
+      await rig.exec("begin; lock table sales");
+      const blocked = call("jam", (tx) => rig.insert(tx, "jam"));
+      await lockWaiters(rig.url, 1);
+      // Each waits 5 s for a turn, and so the second waits past the timeout.
+      const answers = [await call("tea", () => "sold"), await call("tea", () => "sold")];
+      await rig.exec("rollback");
+      await blocked;
+
+      expect(answers).toEqual(Array(2).fill("DEDUPE_UNAVAILABLE"));
+    },
+  );
 
   test("gets back the turn of a call that fails", async (t) => {
     const rig = await ownRig(t, PG, { connections: 2 });

@@ -137,3 +137,26 @@ for (const stack of [PG, KNEX_MYSQL, PRISMA_POSTGRES, PRISMA_MYSQL, PRISMA_SQLIT
     },
   );
 }
+
+describe.skipIf(unavailable(PRISMA_POSTGRES))("a quick callback is retryable", () => {
+  test("if its transaction expires while the process stalls after it", async (t) => {
+    const rig = await ownRig(t, PG);
+    // The callback's own limit takes the place of the ledger's 5 s.
+    const finish = (tx) =>
+      rig.raw(tx, "set local idle_in_transaction_session_timeout = 500").then(() => "sold");
+    function forget() {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000);
+      return [];
+    }
+    const resolve = ({ item }, info) => rig.sell(info, item, finish, { forget });
+
+    expect([await rig.call(TEA, { resolve }), await rig.sales()]).toEqual(["DEDUPE_UNAVAILABLE", []]);
+  });
+
+  test("if a second transaction inside it finds Prisma's pool full", async (t) => {
+    const rig = await ownRig(t, PRISMA_POSTGRES, { connections: 1 });
+    const finish = () => rig.db.$transaction(() => "never", { maxWait: 500 });
+
+    expect([await rig.call(TEA, { finish }), await rig.sales()]).toEqual(["DEDUPE_UNAVAILABLE", []]);
+  });
+});

@@ -72,22 +72,34 @@ function suite(rig: Rig, [makeLedger, open]): void {
       },
     );
 
+    /** A serializable transaction that runs `body`, and whose COMMIT then fails. */
+    async function losingCommit(body) {
+      await rig.exec(
+        "begin isolation level serializable; select from sales; insert into sales values ('jam')",
+      );
+      return open(rig.db, async (tx) => {
+        await rig.raw(tx, "select item from sales");
+        await body(tx);
+        await rig.exec("commit");
+      });
+    }
+
+    test.runIf(dialect === "postgres")("is retryable if its COMMIT fails to serialize", async () => {
+      expect([await withOption(losingCommit).server().call(TEA), await rig.sales()]).toEqual([
+        "DEDUPE_UNAVAILABLE",
+        ["jam"],
+      ]);
+    });
+
     test.runIf(dialect === "postgres")(
-      "is retryable if its COMMIT fails to serialize, even with no key",
+      "is not retryable if another COMMIT fails after one that left no key",
       async () => {
-        await rig.exec(
-          "begin isolation level serializable; select from sales; insert into sales values ('jam')",
-        );
-        const rivalFirst = (body) => async (tx) => {
-          await rig.raw(tx, "select item from sales");
-          await body(tx);
-          await rig.exec("commit");
-        };
-        const { call } = withOption((body) => open(rig.db, rivalFirst(body))).server();
+        const audit = () => losingCommit((tx) => rig.insert(tx, "audit"));
+        const { call } = withOption((body) => open(rig.db, body).then(audit)).server();
 
         expect([await call('mutex(item: "tea")'), await rig.sales()]).toEqual([
-          "DEDUPE_UNAVAILABLE",
-          ["jam"],
+          expect.stringMatching("may or may not have been saved"),
+          ["jam", "tea"],
         ]);
       },
     );

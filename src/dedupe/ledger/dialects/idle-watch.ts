@@ -6,7 +6,9 @@ import type { Program } from "../program.js";
 
 const TICK_MS = 1000;
 
+/** One is made as its transaction opens. */
 export class IdleWatch {
+  readonly #openedAt = performance.now();
   /** Ticks, and not a clock: a process that was paused has missed them, and its retry may well pass. */
   #ticks = 0;
   /** By the clock. Undefined unless the callback has run. */
@@ -40,8 +42,9 @@ export class IdleWatch {
     if (this.#tookMs === undefined) return false;
     const tickedMs = (this.#ticks + 1) * TICK_MS;
     if (tickedMs >= IDLE_TIMEOUT_MS) return hadExpired(error) || wasClosed(error);
-    // The user's own time limit may be shorter than ours.
+    // The user's own time limit may be shorter than ours. The callback is to blame if it took most of the time.
     const wasPaused = this.#tookMs > tickedMs + TICK_MS;
-    return !wasPaused && hadExpired(error);
+    const tookMost = 2 * this.#tookMs > performance.now() - this.#openedAt;
+    return tookMost && !wasPaused && hadExpired(error);
   }
 }

@@ -105,10 +105,11 @@ export async function transactOn<T>(
   open: (session: Session) => SqlTransaction,
   body: (tx: Transaction) => Program<T>,
 ): Promise<T> {
-  const idleWatch = opening.info && !opening.neverEnds ? new IdleWatch() : undefined;
+  let idleWatch: IdleWatch | undefined;
   try {
     return await driver.transaction((session) => {
       const tx = open(session);
+      idleWatch = opening.info && !opening.neverEnds ? new IdleWatch() : undefined;
       tx.idleWatch = idleWatch;
       return tx.around(body);
     }, opening);

@@ -6,7 +6,14 @@ import type { Dialect } from "../dialects/tables.js";
 import type { Body, Row } from "../driver.js";
 import { Borrower } from "../drivers/ledger-pool.js";
 import { type OrmLedgerOptions, ormLedger } from "../drivers/orm.js";
-import { CALLBACK_IDLE, callbackEnded, codedError, errorKind, lostTransaction } from "../errors.js";
+import {
+  CALLBACK_IDLE,
+  callbackEnded,
+  codedError,
+  errorKind,
+  hadExpired,
+  lostTransaction,
+} from "../errors.js";
 import {
   failingWithBatches,
   nestingBatches,
@@ -43,6 +50,14 @@ async function answered(send: () => PromiseLike<unknown>): Promise<unknown> {
 
 const query = (tx: PrismaTransaction, text: string, values: readonly unknown[]): Promise<unknown> =>
   answered(() => tx.$queryRawUnsafe(text, ...values));
+
+/**
+ * Prisma takes back the connection of an expired transaction, and says nothing until the callback has ended. But it
+ * refuses a query for that transaction, as soon as it has the connection back.
+ */
+function reportIfExpired(tx: PrismaTransaction, onExpired: () => void): void {
+  query(tx, "SELECT 1", []).catch((error) => hadExpired(error) && onExpired());
+}
 
 /** Prisma hides its pool. A client shares it with those that extend it, so the first one stands for it. */
 function baseOf(client: { readonly $parent?: object }): object {
@@ -127,8 +142,7 @@ export function prismaLedger<Transaction extends PrismaTransaction>(
       enter(tx, body, { neverEnds, onDiscard }) {
         const expires = options.transaction !== undefined || (dialect === "postgres" && !neverEnds);
         if (!expires || !onDiscard) return failingWithBatches(tx, body);
-        // Prisma then takes its connection back, and says nothing until the callback has ended.
-        const expiry = setTimeout(onDiscard, timeoutOf(prisma)).unref();
+        const expiry = setTimeout(() => reportIfExpired(tx, onDiscard), timeoutOf(prisma)).unref();
         return failingWithBatches(tx, body).finally(() => clearTimeout(expiry));
       },
       forCallback: nestingBatches,

@@ -57,7 +57,7 @@ const rollingBackAll =
     /^ROLLBACK TO SAVEPOINT /.test(String(args[0])) ? send("ROLLBACK") : send(...args);
 
 /** How many transactions are open on the manager, one inside another. */
-const depthOf = ({ queryRunner }: EntityManager): unknown => Object(queryRunner).transactionDepth;
+const depthOf = ({ queryRunner }: EntityManager): number => Object(queryRunner).transactionDepth;
 
 /** TypeORM would take a nested transaction that is still open for the one to commit, and report a success. */
 async function closingNested<Manager extends EntityManager>(
@@ -66,7 +66,7 @@ async function closingNested<Manager extends EntityManager>(
 ): Promise<unknown> {
   const depth = depthOf(manager);
   const value = await body(manager);
-  if (depthOf(manager) !== depth) throw leftOpen();
+  if (depthOf(manager) > depth) throw leftOpen();
   return value;
 }
 
