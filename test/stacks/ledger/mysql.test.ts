@@ -189,6 +189,17 @@ describe.skipIf(missing("mysql"))("on MySQL", () => {
       };
     }
 
+    test("a callback that releases its runner lets no other query into its transaction", async (t) => {
+      const rig = await ownRig(t, TYPEORM_MYSQL, { connections: 2 });
+      async function finish(manager) {
+        await manager.queryRunner.release();
+        await rig.raw(rig.db, "insert into sales values ('outside')");
+        fail();
+      }
+
+      expect([await rig.call(TEA, { finish }), await rig.sales()]).toEqual(["failed", ["outside"]]);
+    });
+
     test("a subscriber that throws before the commit undoes the write and its keys", async (t) => {
       const rig = await ownRig(t, TYPEORM_MYSQL);
       const finish = subscribe(rig, "beforeTransactionCommit", () => fail("no outbox"));

@@ -1,11 +1,13 @@
 // MySQL's settings outlast a transaction. So they are changed only on a connection that the ledger holds, and put back.
 import { ignore } from "../../promises.js";
-import type { Body, SessionSettings } from "../driver.js";
+import type { Body, SessionSettings, Value } from "../driver.js";
 
 /** A connection that is out of its pool from before a BEGIN until after the transaction's end. */
 export interface HeldConnection<Tx> {
   /** Runs a statement outside the transaction. */
   send(text: string): PromiseLike<unknown>;
+  /** Runs one of the transaction's writes past the ORM, which is quicker. Resolves with the count of affected rows. */
+  execute?(text: string, values: Value[]): Promise<unknown>;
   /** `restore` is for an ORM that runs the user's hooks after its COMMIT or ROLLBACK. It is called in the end anyway. */
   transaction(body: Body<Tx>, restore: () => Promise<void>): PromiseLike<unknown>;
   /** Sees to it that the pool never hands this connection out again. */
@@ -44,7 +46,11 @@ export async function withSettings<Tx>(
 
 /** A connection of mysql or mysql2, in the form that takes a callback. */
 export interface MysqlConnection {
-  query(text: string, done: (error: unknown) => void): unknown;
+  query(
+    text: string,
+    values: Value[],
+    done: (error: unknown, result?: { affectedRows: number }) => void,
+  ): unknown;
   destroy(): void;
 }
 
@@ -52,11 +58,15 @@ export function holding<Tx>(
   connection: MysqlConnection,
   transaction: HeldConnection<Tx>["transaction"],
 ): HeldConnection<Tx> {
-  return {
-    send: (text) =>
-      new Promise<void>((resolve, reject) =>
-        connection.query(text, (error) => (error ? reject(error) : resolve())),
+  const execute = (text: string, values: Value[] = []): Promise<unknown> =>
+    new Promise((resolve, reject) =>
+      connection.query(text, values, (error, result) =>
+        error ? reject(error) : resolve(result?.affectedRows),
       ),
+    );
+  return {
+    send: execute,
+    execute,
     transaction,
     destroy: () => connection.destroy(),
   };

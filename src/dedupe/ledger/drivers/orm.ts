@@ -65,7 +65,7 @@ function ormDriver<Tx>(
   orm: Adapter<Tx>,
   { transaction: openOnce }: OrmLedgerOptions<Tx>,
 ): Driver {
-  function sessionOf(tx: Tx, hasSettings: boolean): Session {
+  function sessionOf(tx: Tx, held: HeldConnection<Tx> | undefined): Session {
     let sent = 0;
     async function send({ text, values }: Statement): Promise<unknown> {
       try {
@@ -89,13 +89,15 @@ function ormDriver<Tx>(
         `${name}: a query must resolve with an array of rows, each an object by column name.`,
       );
     }
-    const execute = async ({ text, values }: Statement): Promise<number> =>
-      Number(await orm.execute?.(tx, text, [...values]).catch(throwFromDatabase));
+    async function execute({ text, values }: Statement): Promise<number> {
+      const affected = held?.execute?.(text, [...values]) ?? orm.execute?.(tx, text, [...values]);
+      return Number(await affected?.catch(throwFromDatabase));
+    }
     return {
       query,
-      send,
+      send: held?.execute ? execute : send,
       execute: orm.execute && execute,
-      hasSettings,
+      hasSettings: held !== undefined,
       run: (callback) => callback((orm.forCallback?.(tx) ?? tx) as never),
     };
   }
@@ -109,23 +111,21 @@ function ormDriver<Tx>(
       connection = orm.borrower ? await orm.borrower.connectionOf(session) : lent;
       return connection ? connection.run(program, session) : runAsync(program(session));
     }
-    const bodyWith = (hasSettings: boolean, lent?: LentConnection): Body<Tx> => {
-      const body: Body<Tx> = (tx) => (running = run(sessionOf(tx, hasSettings), lent));
+    const bodyWith = (held?: HeldConnection<Tx>, lent?: LentConnection): Body<Tx> => {
+      const body: Body<Tx> = (tx) => (running = run(sessionOf(tx, held), lent));
       return (tx) => orm.enter?.(tx, body, opening) ?? body(tx);
     };
     const checked: Body<Tx> = async (tx) => {
-      if (orm.isTransaction?.(tx) !== false) return bodyWith(false)(tx);
+      if (orm.isTransaction?.(tx) !== false) return bodyWith()(tx);
       throw new TypeError(`${name}: transaction must call its body with the transaction that it has opened.`);
     };
     const open = (): PromiseLike<unknown> =>
-      info && orm.onceTransaction
-        ? orm.onceTransaction(bodyWith(false), neverEnds)
-        : orm.transaction(bodyWith(false));
+      info && orm.onceTransaction ? orm.onceTransaction(bodyWith(), neverEnds) : orm.transaction(bodyWith());
     try {
       if (info && openOnce) await openOnce(checked, info);
-      else if (settings && orm.hold) await orm.hold((held) => withSettings(held, settings, bodyWith(true)));
+      else if (settings && orm.hold) await orm.hold((held) => withSettings(held, settings, bodyWith(held)));
       else if (orm.dialect === "postgres" && orm.lend)
-        await orm.lend((tx, lent) => bodyWith(false, lent)(tx));
+        await orm.lend((tx, lent) => bodyWith(undefined, lent)(tx));
       else await (orm.borrower?.announcing(open) ?? open());
     } catch (error) {
       // The ORM is done with its connection, though the callback may hang.

@@ -156,13 +156,16 @@ export function typeormLedger<Manager extends EntityManager>(
       transaction: (body) => dataSource.transaction(body),
       async hold(use) {
         const runner = dataSource.createQueryRunner();
+        const release = runner.release.bind(runner);
+        // A callback that calls this would put the connection in the pool, with its transaction and our settings.
+        runner.release = async () => {};
         try {
           const connection = await runner.connect();
           await use(
             holding(connection, (body, restore) => runner.manager.transaction(restoringAtEnd(body, restore))),
           );
         } finally {
-          await runner.release();
+          await release();
         }
       },
       lend: (body) => lend(dataSource, body),
