@@ -92,6 +92,12 @@ const command = new Command("npm run bench --")
     atLeast(0),
     10_000,
   )
+  .option(
+    "--starts <count>",
+    "new processes for each side of a row through an ORM, each with its rounds",
+    atLeast(1),
+    1,
+  )
   .option("--soak-ms <ms>", "the length of store-soak", atLeast(10), 300_000)
   .option("--against <commit>", "compare with that commit of this package, in place of the peers")
   .option("--chart <file>", "draw the comparisons into this SVG file")

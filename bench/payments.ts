@@ -69,13 +69,18 @@ async function race(
   return { ...rates, megabytes };
 }
 
+interface Method {
+  readonly warmUpMs?: number;
+  readonly starts?: number;
+  startDatabase?(): Promise<{ createDatabase(): Promise<string> }>;
+}
+
 async function compare(
   plan: Plan,
   work: string,
   ours: Contender,
   theirs: Contender,
-  warmUpMs = 0,
-  startDatabase: () => Promise<{ createDatabase(): Promise<string> }> = startPostgres,
+  { warmUpMs = 0, starts = 1, startDatabase = startPostgres }: Method = {},
 ): Promise<Comparison[]> {
   const [redis, database] = [await startRedis(), await startDatabase()];
   const setting = {
@@ -84,7 +89,13 @@ async function compare(
     callers: 64,
     warmUpMs,
   };
-  const found = await race(plan, { ours, theirs: plan.baseline ? ours : theirs }, setting);
+  const contenders = { ours, theirs: plan.baseline ? ours : theirs };
+  const found = await race(plan, contenders, setting);
+  for (let start = 1; start < starts; start++) {
+    await redis.flush();
+    const more = await race(plan, contenders, setting);
+    for (const side of SIDES) found[side].push(...more[side]);
+  }
   return [withBaseline(plan, { work, peer: theirs.name, unit: "/s", ...found })];
 }
 
@@ -150,13 +161,11 @@ export async function ormWrite(
     library === "Prisma" ? [plan.warmUpMs, plan.roundMs] : [plan.warmUpMs / 5, plan.roundMs / 2];
   const sides = [contender("dedupe on Redis"), contender("redlock + a check")] as const;
   const [where, startDatabase] = dialect === "mysql" ? [" on MySQL", startDurableMysql] : ["", startPostgres];
-  return compare(
-    { ...plan, roundMs },
-    `That write through ${library}${where}`,
-    ...sides,
+  return compare({ ...plan, roundMs }, `That write through ${library}${where}`, ...sides, {
     warmUpMs,
+    starts: plan.starts,
     startDatabase,
-  );
+  });
 }
 
 const LEDGERS = [

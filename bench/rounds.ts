@@ -7,6 +7,8 @@ export interface Plan {
   readonly roundMs: number;
   /** Prisma's time to warm up. The other ORMs get a part of it. */
   readonly warmUpMs: number;
+  /** How many times a row through an ORM starts its processes anew. One process can be a tenth slower than the next. */
+  readonly starts: number;
   readonly profiler: Profiler;
   /** Takes the place of the peers. */
   readonly baseline: Baseline | undefined;
