@@ -86,12 +86,7 @@ const command = new Command("npm run bench --")
   .addArgument(new Argument("[row...]").choices(Object.keys(ROWS)))
   .option("--rounds <count>", "after one to warm up", atLeast(1), 9)
   .option("--round-ms <ms>", "each contender's time in a round", atLeast(1), 1500)
-  .option(
-    "--warm-up-ms <ms>",
-    "each side's time to warm up on Prisma; the other ORMs get a part of it",
-    atLeast(0),
-    10_000,
-  )
+  .option("--warm-up-ms <ms>", "each side's time to warm up through an ORM", atLeast(0), 10_000)
   .option(
     "--starts <count>",
     "new processes for each side of a row through an ORM, each with its rounds",

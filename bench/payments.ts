@@ -156,13 +156,12 @@ export async function ormWrite(
   dialect: "postgres" | "mysql" = "postgres",
 ): Promise<Comparison[]> {
   const contender = await through(library, dialect);
-  // V8 takes much longer to optimise Prisma's code. The others get less time, which keeps the whole run short.
-  const [warmUpMs, roundMs] =
-    library === "Prisma" ? [plan.warmUpMs, plan.roundMs] : [plan.warmUpMs / 5, plan.roundMs / 2];
+  // Shorter turns for the quicker ORMs keep the whole run short.
+  const roundMs = library === "Prisma" ? plan.roundMs : plan.roundMs / 2;
   const sides = [contender("dedupe on Redis"), contender("redlock + a check")] as const;
   const [where, startDatabase] = dialect === "mysql" ? [" on MySQL", startDurableMysql] : ["", startPostgres];
   return compare({ ...plan, roundMs }, `That write through ${library}${where}`, ...sides, {
-    warmUpMs,
+    warmUpMs: plan.warmUpMs,
     starts: plan.starts,
     startDatabase,
   });

@@ -5,7 +5,7 @@ import type { Profiler } from "./profile.js";
 export interface Plan {
   readonly rounds: number;
   readonly roundMs: number;
-  /** Prisma's time to warm up. The other ORMs get a part of it. */
+  /** Each side's time to warm up through an ORM, in which V8 optimises its code. */
   readonly warmUpMs: number;
   /** How many times a row through an ORM starts its processes anew. One process can be a tenth slower than the next. */
   readonly starts: number;
