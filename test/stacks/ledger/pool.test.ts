@@ -44,6 +44,12 @@ async function crowd(rig: Rig, ledgers, mode = "enforce") {
   return most;
 }
 
+/** Gives a function that makes one call, on a new server, whose resolver is this ledger's `once`. */
+const callerOn = (rig: Rig, ledger) => (item: string, callback) =>
+  rig
+    .server({ ledger, resolve: (_args, info) => ledger.once(info, callback) })
+    .call(`replay(item: "${item}")`);
+
 for (const stack of STACKS) {
   // Where the size cannot be read, it is taken to be 10.
   const connections = /Prisma|Kysely|Sequelize/.test(stack.name) ? 10 : 3;
@@ -125,10 +131,7 @@ describe.skipIf(missing("postgres", "mysql"))("the limit on callbacks", () => {
     ])("on %s", async ([name, makeLedger], t) => {
       const rig = await ownRig(t, stackNamed(name), { connections: 1 });
       const ledger = makeLedger(rig.db, { dialect: rig.stack.dialect, maxTransactions: 1 });
-      const call = (item, callback) =>
-        rig
-          .server({ ledger, resolve: (_args, info) => ledger.once(info, callback) })
-          .call(`replay(item: "${item}")`);
+      const call = callerOn(rig, ledger);
       const hung = await rig.pause((wait) => call("jam", wait));
       // Waits for the pool's one connection.
       await rig.raw(rig.db, "select 1");
@@ -151,10 +154,7 @@ describe.skipIf(missing("postgres", "mysql"))("the limit on callbacks", () => {
     async ([, optionsFor], t) => {
       const rig = await ownRig(t, PRISMA_POSTGRES);
       const ledger = prismaLedger(rig.db, { dialect: "postgres", maxTransactions: 1, ...optionsFor(rig.db) });
-      const call = (item, callback) =>
-        rig
-          .server({ ledger, resolve: (_args, info) => ledger.once(info, callback) })
-          .call(`replay(item: "${item}")`);
+      const call = callerOn(rig, ledger);
       await rig.exec("begin; lock table sales");
       const blocked = call("jam", (tx) => rig.insert(tx, "jam"));
       await lockWaiters(rig.url, 1);

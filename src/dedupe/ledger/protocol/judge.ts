@@ -35,7 +35,7 @@ interface Join {
 }
 
 /** What is in a call's way. */
-export type Verdict = LedgerReplay | Reject | Join;
+export type Obstacle = LedgerReplay | Reject | Join;
 
 interface Situation {
   /** The attempt to lock first. */
@@ -54,7 +54,7 @@ function* judge(
   tx: Transaction,
   call: Call,
   { attemptId, hasJoined, usesSteps }: Situation,
-): Program<NoConflict | Verdict> {
+): Program<NoConflict | Obstacle> {
   const { rule, identity } = call;
   const { digests } = identity.keySet;
 
@@ -114,7 +114,7 @@ export function judged<T>(
   call: Call,
   situation: Situation,
   body: Body<T>,
-): (tx: Transaction) => Program<T | Verdict> {
+): (tx: Transaction) => Program<T | Obstacle> {
   // A generator function that is made anew for each call would slow every program that runs it.
   return (tx) => judgeAndRun(tx, call, situation, body);
 }

@@ -4,7 +4,7 @@ import { observationOf, type Reject, type Replay, reject, type Wait } from "../.
 import { observe, report } from "../../engine/reporting.js";
 import { TABLE_TIMEOUT_MS, type Transaction } from "../database.js";
 import { errorKind, isContention, isOutage, isTransient } from "../errors.js";
-import { judged, lockedKey, type NoConflict, unavailableFor, type Verdict } from "./judge.js";
+import { judged, lockedKey, type NoConflict, type Obstacle, unavailableFor } from "./judge.js";
 import { isHeldByAttempt, readRecords } from "./keys.js";
 import { type OnceEnding, type OnceRequest, runOnce } from "./once.js";
 import { type Stopwatch, TOO_SLOW } from "./table-watch.js";
@@ -20,7 +20,7 @@ type NotFree =
 const NO_ATTEMPT = { attemptId: undefined, hasJoined: false, usesSteps: false };
 
 /** Runs the callback if the call's keys are free, and the tables say so in time. Nothing ends its transaction. */
-function tryKeys(once: OnceRequest, stopwatch: Stopwatch): Promise<OnceEnding | Verdict | typeof TOO_SLOW> {
+function tryKeys(once: OnceRequest, stopwatch: Stopwatch): Promise<OnceEnding | Obstacle | typeof TOO_SLOW> {
   const { call, context, info } = once;
   const body = judged(call, NO_ATTEMPT, (tx: Transaction, found: NoConflict) => {
     if (!stopwatch.stop()) throw new Rollback(TOO_SLOW);
